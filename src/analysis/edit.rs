@@ -1,0 +1,312 @@
+//! Every way to edit a policy by command, as a pure function from one policy to the next.
+
+use super::check_forbids;
+use crate::error::{Error, Result};
+use crate::guard::{Action, Rules, Source, Standing};
+use crate::model::text::{listed, shell_word};
+use crate::model::{Autonomy, ConnectorId, Level, Name, Pattern, Section, State, ToolId, ToolList, ToolRef, unknown};
+use crate::policy::{Agent, Connector, Policy, Reach, Server, catalogue};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Debug, Clone)]
+pub enum Edit {
+    Set(Vec<ToolRef>, State),
+    Section(ConnectorId, Section, State),
+    Reset(Vec<ToolRef>),
+    ResetConnector(ConnectorId),
+    Classify(Vec<(ToolRef, Section)>),
+    Link {
+        tools: Vec<ToolRef>,
+        like: ToolRef,
+    },
+    Setting {
+        key: String,
+        value: String,
+    },
+    Agent {
+        name: Name,
+        new: bool,
+        autonomy: Option<Autonomy>,
+        forbid: Vec<Pattern>,
+        unforbid: Vec<Pattern>,
+    },
+    RemoveAgent(Name),
+    AddServer {
+        id: ConnectorId,
+        server: Server,
+        list: Option<ToolList>,
+    },
+    /// Each part is optional: how it is reached, the list that it reports, and accepting that list.
+    UpdateServer {
+        id: ConnectorId,
+        server: Option<Server>,
+        list: Option<ToolList>,
+        accept: bool,
+    },
+    RemoveServer(ConnectorId),
+}
+
+impl Edit {
+    pub fn reach(&self) -> Reach {
+        match self {
+            Self::Set(tools, _) | Self::Reset(tools) => Reach::Tools(tools.clone()),
+            Self::Classify(levels) => Reach::Tools(levels.iter().map(|(tool, _)| tool.clone()).collect()),
+            Self::Link { tools, like } => Reach::Tools(tools.iter().chain([like]).cloned().collect()),
+            Self::Section(id, ..) | Self::ResetConnector(id) | Self::UpdateServer { id, list: None, .. } => {
+                Reach::Connector(id.clone())
+            }
+            Self::Setting { .. } => Reach::Frame,
+            Self::Agent { forbid, .. } => {
+                forbid.iter().map(Pattern::literal).collect::<Option<_>>().map_or(Reach::All, Reach::Tools)
+            }
+            Self::RemoveAgent(_) | Self::AddServer { .. } | Self::UpdateServer { .. } | Self::RemoveServer(_) => {
+                Reach::All
+            }
+        }
+    }
+
+    /// The definitions that the store must keep with this edit.
+    pub fn tool_list(&self) -> Option<(&ConnectorId, &ToolList)> {
+        match self {
+            Self::AddServer { id, list, .. } | Self::UpdateServer { id, list, .. } => Some((id, list.as_ref()?)),
+            _ => None,
+        }
+    }
+
+    /// The edited policy, and what its author should be told.
+    pub fn apply(&self, before: &Policy) -> Result<(Policy, Vec<String>)> {
+        let rules = Rules::new(before);
+        let mut policy = before.clone();
+        let mut notes = Vec::new();
+        match self {
+            Self::Set(tools, state) => {
+                let tools = settable(&rules, tools)?;
+                refuse_critical_in_bulk(&tools, *state)?;
+                notes = set_states(&mut policy, tools.into_keys().collect(), Some(*state));
+            }
+            Self::Section(connector, section, state) => {
+                let connector = before.connector(connector)?;
+                let tools = press_section(&rules, connector, *section, *state)?;
+                let nothing = tools.is_empty().then(|| format!("{connector} has no {section} tools"));
+                notes = set_states(&mut policy, tools, Some(*state));
+                notes.extend(nothing);
+            }
+            Self::Reset(tools) => notes = set_states(&mut policy, settable(&rules, tools)?.into_keys().collect(), None),
+            Self::ResetConnector(connector) => {
+                let tools = rules.tools_of(before.connector(connector)?).map(|tool| tool.id);
+                notes = set_states(&mut policy, tools.collect(), None);
+            }
+            Self::Classify(levels) => {
+                for (tool, section) in levels {
+                    classify(&mut policy, &settable_one(&rules, tool)?, section.level())?;
+                }
+            }
+            Self::Link { tools, like } => {
+                let like = rules.resolve(like)?.id;
+                for tool in settable(&rules, tools)?.keys() {
+                    link(&mut policy, tool, &like)?;
+                }
+            }
+            Self::Setting { key, value } => policy.settings.set_typed(key, value)?,
+            Self::Agent { name, new, autonomy, forbid, unforbid } => {
+                let (name, mut agent) = agent_to_edit(before, name, *new)?;
+                agent.autonomy = autonomy.unwrap_or(agent.autonomy);
+                for pattern in unforbid {
+                    if !agent.forbids.remove(pattern) {
+                        return Err(unknown("unknown_forbids", "forbids entry", &pattern.to_string(), &agent.forbids));
+                    }
+                }
+                for pattern in forbid {
+                    notes.extend(check_forbids(&rules, pattern)?);
+                    agent.forbids.insert(pattern.clone());
+                }
+                policy.agents.insert(name, agent);
+            }
+            Self::RemoveAgent(name) => remove_agent(&mut policy, name)?,
+            Self::AddServer { id, server, list } => {
+                if before.connectors.contains_key(id) {
+                    return Err(Error::input("already_exists", format!("the server {} already exists", id.name()))
+                        .hint(format!("change it with: permitctl server set {}", shell_word(id.name()))));
+                }
+                update_server(policy.connectors.entry(id.clone()).or_default(), Some(server), list.as_ref())?;
+            }
+            Self::UpdateServer { id, server, list, accept } => {
+                before.server(id)?;
+                let connector = policy.connectors.entry(id.clone()).or_default();
+                update_server(connector, server.as_ref(), list.as_ref())?;
+                if *accept {
+                    connector.accept_reported();
+                }
+            }
+            Self::RemoveServer(id) => remove_server(&mut policy, &rules, id)?,
+        }
+        policy.tidy();
+        Ok((policy, notes))
+    }
+}
+
+/// The tools that a section's button sets: those in the section now.
+pub fn press_section(rules: &Rules, connector: &ConnectorId, section: Section, state: State) -> Result<Vec<ToolId>> {
+    let mut tools =
+        rules.tools_of(connector).filter(|tool| tool.section() == section && tool.standing != Standing::Gone);
+    if section.buttons().contains(&state) {
+        return Ok(tools.map(|tool| tool.id).collect());
+    }
+    let example = tools.next().map_or_else(|| "TOOL".to_owned(), |tool| shell_word(tool.id));
+    let message = format!("the {section} section offers {}, not {state}", listed(section.buttons(), "and"));
+    Err(Error::refused("button_rule", message).hint(format!("set one tool at a time: permitctl set {example} {state}")))
+}
+
+fn settable_one(rules: &Rules, typed: &ToolRef) -> Result<Action> {
+    let action = rules.resolve(typed)?;
+    if action.standing == Standing::App {
+        return Err(Error::input("not_a_tool", format!("{} is the application's own action, not a tool", action.id))
+            .hint(format!("to block it: permitctl agent set AGENT --forbid {}", shell_word(&action.id))));
+    }
+    if action.id.connector.is_server() {
+        rules.policy.server(&action.id.connector)?;
+    }
+    Ok(action)
+}
+
+fn settable(rules: &Rules, tools: &[ToolRef]) -> Result<BTreeMap<ToolId, Action>> {
+    tools.iter().map(|typed| settable_one(rules, typed).map(|action| (action.id.clone(), action))).collect()
+}
+
+fn refuse_critical_in_bulk(tools: &BTreeMap<ToolId, Action>, state: State) -> Result<()> {
+    match tools.values().find(|tool| tool.level == Some(Level::Critical)) {
+        Some(critical) if state == State::Allow && tools.len() > 1 => Err(Error::refused(
+            "critical_alone",
+            format!("{} is critical, so it can only be allowed alone", critical.id),
+        )
+        .hint(format!("run: permitctl set {} allow", shell_word(&critical.id)))),
+        _ => Ok(()),
+    }
+}
+
+fn set_states(policy: &mut Policy, tools: Vec<ToolId>, state: Option<State>) -> Vec<String> {
+    for id in &tools {
+        let entry = policy.entry_mut(id);
+        (entry.state, entry.by_hand) = (state, state.is_some());
+    }
+    let Some(state) = state else {
+        return Vec::new();
+    };
+    let rules = Rules::new(policy);
+    let linked = rules.tools_with_heirs();
+    let has_servers = policy.servers().next().is_some();
+    let mut kinds: BTreeMap<String, Vec<ToolId>> = BTreeMap::new();
+    for tool in tools.iter().filter_map(|id| rules.action(id)) {
+        let mut note = |text: String| kinds.entry(text).or_default().push(tool.id.clone());
+        if state == State::Allow && tool.level != Some(Level::Read) {
+            note("allow removes review, whatever the agent's autonomy".into());
+        }
+        if has_servers && !tool.id.connector.is_server() && !linked.contains(&tool.id) {
+            note("no server tool is like it, so this governs nothing in the gateway (see classify --like)".into());
+        }
+        match (tool.source, &tool.inherited) {
+            (Some(Source::Inherited), Some((inherited, from))) => {
+                note(format!("stays {inherited}, inherited from {from}"))
+            }
+            (Some(Source::Unreviewed), _) if state == State::Allow => {
+                note("stays ask until its definition is accepted".into())
+            }
+            _ if tool.standing == Standing::Unverified => {
+                note("its server has no known tools to verify the name".into())
+            }
+            _ => {}
+        }
+    }
+    kinds.into_iter().map(|(note, tools)| format!("{}: {note}", listed(tools, "and"))).collect()
+}
+
+fn classify(policy: &mut Policy, tool: &Action, level: Option<Level>) -> Result<()> {
+    let id = &tool.id;
+    if catalogue().connectors.contains_key(&id.connector) {
+        return Err(Error::refused("built_in", format!("{id} is built in, and its level cannot be changed"))
+            .hint(format!("set its state instead: permitctl set {id} STATE")));
+    }
+    if level.is_none() && !id.connector.is_server() {
+        return Err(Error::input("missing_level", format!("{id} needs a level")).hint("use read, write or critical"));
+    }
+    let entry = policy.entry_mut(id);
+    (entry.level, entry.like) = (level, None);
+    Ok(())
+}
+
+fn link(policy: &mut Policy, tool: &ToolId, like: &ToolId) -> Result<()> {
+    let example = "for example: permitctl classify mcp:gh:push_files --like github/commit.push";
+    if !tool.connector.is_server() {
+        return Err(Error::input(
+            "invalid_like",
+            format!("only a server's tool can be like another, and {tool} is not one"),
+        )
+        .hint(example));
+    }
+    if like.connector.is_server() || like.connector.is_app() {
+        return Err(Error::input(
+            "invalid_like",
+            format!("a tool can only be like a connector's tool, and {like} is not one"),
+        )
+        .hint(example));
+    }
+    let entry = policy.entry_mut(tool);
+    (entry.like, entry.level, entry.money, entry.scopes) = (Some(Box::new(like.clone())), None, None, BTreeSet::new());
+    Ok(())
+}
+
+fn agent_to_edit(policy: &Policy, name: &Name, new: bool) -> Result<(Name, Agent)> {
+    match (policy.agent(Some(name)), new) {
+        (Ok(_), true) => Err(Error::input("already_exists", format!("the agent {name} already exists"))
+            .hint(format!("change it with: permitctl agent set {}", shell_word(name)))),
+        (Err(_), true) => Agent::check_name(name).map(|()| (name.clone(), Agent::DEFAULT)),
+        (found, false) => found.map(|(name, agent)| (name, agent.clone())),
+    }
+}
+
+fn remove_agent(policy: &mut Policy, name: &Name) -> Result<()> {
+    policy.agent(Some(name))?;
+    if *name == Agent::default_name() {
+        return Err(Error::refused("agent_in_use", "the agent default serves every caller that names none")
+            .hint("edit it with: permitctl agent set default"));
+    }
+    if let Some((test, _)) = policy.tests.iter().find(|(_, test)| test.agent.as_ref() == Some(name)) {
+        return Err(Error::refused("agent_in_use", format!("the test '{test}' is about the agent {name}"))
+            .hint("remove both from the policy file and apply it"));
+    }
+    policy.agents.remove(name);
+    Ok(())
+}
+
+fn update_server(connector: &mut Connector, server: Option<&Server>, list: Option<&ToolList>) -> Result<()> {
+    if let Some(server) = server {
+        server.validate()?;
+        connector.server.insert(server.clone()).conceal();
+    }
+    if let Some(list) = list {
+        connector.report(list);
+    }
+    Ok(())
+}
+
+fn remove_server(policy: &mut Policy, before: &Rules, id: &ConnectorId) -> Result<()> {
+    policy.server(id)?;
+    policy.connectors.remove(id);
+    let after = Rules::new(policy);
+    for (name, agent) in &policy.agents {
+        let orphaned =
+            |pattern: &&Pattern| check_forbids(&after, pattern).is_err() && check_forbids(before, pattern).is_ok();
+        if let Some(pattern) = agent.forbids.iter().filter(|pattern| !pattern.has_wildcard()).find(orphaned) {
+            return Err(Error::refused(
+                "server_in_use",
+                format!("agent {name} forbids {pattern}, a tool of this server"),
+            )
+            .hint(format!(
+                "first run: permitctl agent set {} --unforbid {}",
+                shell_word(name),
+                shell_word(pattern)
+            )));
+        }
+    }
+    Ok(())
+}

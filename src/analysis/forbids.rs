@@ -1,0 +1,28 @@
+//! Whether a `forbids` entry can ever apply.
+
+use crate::error::{Error, Result};
+use crate::guard::Rules;
+use crate::model::{Pattern, ToolRef};
+
+/// An error for a plain name that is unknown, and a warning for a wildcard that matches nothing yet.
+pub fn check_forbids(rules: &Rules, pattern: &Pattern) -> Result<Option<String>> {
+    if pattern.is_for_app() {
+        return Ok(None);
+    }
+    let Some(typed) = pattern.literal() else {
+        let idle = !rules.ids().any(|id| pattern.matches(&id));
+        return Ok(idle.then(|| format!("the forbids entry '{pattern}' matches no known tool yet")));
+    };
+    let known = match &typed {
+        ToolRef::Full(id) => rules.policy.known_connector(&id.connector).is_some() && rules.action(id).is_some(),
+        ToolRef::Bare(name) => {
+            let on_server = || rules.policy.connectors.values().any(|connector| connector.tools.contains_key(name));
+            !rules.holders(name).is_empty() || on_server()
+        }
+    };
+    if known {
+        return Ok(None);
+    }
+    let message = format!("the forbids entry '{pattern}' names nothing known");
+    Err(Error { message, ..rules.unknown(&typed) })
+}

@@ -1,0 +1,204 @@
+//! `simulate --batch`: a line in, a line out, in constant memory.
+
+use super::output::error_json;
+use super::simulate::connection_needs_store;
+use super::{Context, Done, Exit};
+use crate::error::{Error, Result};
+use crate::guard::Rules;
+use crate::model::text::{counted, harmless_json};
+use crate::model::{Name, limits, unknown};
+use crate::os;
+use crate::policy::Policy;
+use crate::service::{Assistant, Query, simulate};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+const READ_BYTES: usize = 1 << 18;
+/// Answers to repeated lines are reused, up to this much, for as long as the project is unchanged.
+const REMEMBERED_BYTES: usize = 1 << 20;
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line<'a> {
+    #[serde(borrow)]
+    tool: Cow<'a, str>,
+    agent: Option<String>,
+    autonomy: Option<String>,
+    connection: Option<String>,
+}
+
+/// The project at one moment.
+struct Snapshot {
+    /// `None` for a file or the defaults, which cannot change.
+    revision: Option<i64>,
+    policy: Policy,
+    /// Read only once a line names a connection.
+    assistants: Option<BTreeMap<Name, Assistant>>,
+}
+
+struct Input {
+    source: BufReader<Box<dyn Read>>,
+    line: Vec<u8>,
+    number: u64,
+    /// `line` was read, and waits for a fresh snapshot.
+    held: bool,
+}
+
+pub fn run(cx: &mut Context, path: &Path) -> Done {
+    let unreadable = |cause| os::unreadable(cause).at(path.display());
+    let source: Box<dyn Read> =
+        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).map_err(unreadable)?) };
+    let mut input =
+        Input { source: BufReader::with_capacity(READ_BYTES, source), line: Vec::new(), number: 0, held: false };
+    let mut snapshot = match cx.policy_without_store()? {
+        Some(policy) => Snapshot { revision: None, policy, assistants: None },
+        None => Snapshot::take(cx, false)?,
+    };
+    let mut bad_lines = 0;
+    while let Some(with_assistants) =
+        snapshot.answer_lines(cx, &mut input, &mut bad_lines).map_err(|error| error.at(path.display()))?
+    {
+        snapshot = Snapshot::take(cx, with_assistants)?;
+    }
+    super::context::leave(snapshot);
+    if bad_lines > 0 {
+        return Err(Error::input("bad_lines", format!("{} could not be decided", counted(bad_lines, "line")))
+            .hint("each has an error in its place in the output")
+            .into());
+    }
+    Ok(Exit::Done)
+}
+
+impl Input {
+    /// Reads the next line. Of one that is too long, only enough is kept to show that it is.
+    fn advance(&mut self) -> Result<bool> {
+        if std::mem::take(&mut self.held) {
+            return Ok(true);
+        }
+        self.line.clear();
+        self.number += 1;
+        let room = limits::BATCH_LINE_BYTES + "\u{feff}\r\n".len();
+        let read = self.source.by_ref().take(room as u64).read_until(b'\n', &mut self.line).map_err(os::unreadable)?;
+        if read == room && !self.line.ends_with(b"\n") {
+            self.source.skip_until(b'\n').map_err(os::unreadable)?;
+        }
+        Ok(read > 0)
+    }
+
+    fn must_wait(&self) -> bool {
+        memchr::memchr(b'\n', self.source.buffer()).is_none()
+    }
+}
+
+/// `None` for a blank line.
+fn parse(line: &[u8]) -> Result<Option<Query>> {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    let line = line.strip_suffix(b"\n").map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line));
+    if line.len() > limits::BATCH_LINE_BYTES {
+        return Err(Error::input(
+            "too_large",
+            format!("it is longer than the limit of {} KiB", limits::BATCH_LINE_BYTES >> 10),
+        ));
+    }
+    let text = str::from_utf8(line).map_err(os::not_utf8)?.trim();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let invalid = |cause: String| {
+        Error::input("invalid_line", cause).hint(r#"write one object a line, like {"tool": "repo.read"}"#)
+    };
+    if !text.starts_with('{') {
+        return Err(invalid("it is not a JSON object".into()));
+    }
+    let line: Line = serde_json::from_str(text)
+        .map_err(|cause| invalid(cause.to_string().replace(" at line 1 column", " at column")))?;
+    Ok(Some(Query {
+        tool: line.tool.parse()?,
+        agent: line.agent.map(|name| name.parse()).transpose()?,
+        autonomy: line.autonomy.map(|word| word.parse()).transpose()?,
+        connection: line.connection.map(|name| name.parse()).transpose()?,
+    }))
+}
+
+impl Snapshot {
+    fn take(cx: &mut Context, with_assistants: bool) -> Result<Self> {
+        let (service, who) = cx.service()?;
+        let (project, policy, assistants) = service.snapshot(who, with_assistants)?;
+        let by_name = assistants.into_iter().map(|assistant| (assistant.name.clone(), assistant));
+        Ok(Self { revision: Some(project.revision), policy, assistants: with_assistants.then(|| by_name.collect()) })
+    }
+
+    fn is_stale(&self, cx: &mut Context) -> Result<bool> {
+        let Some(revision) = self.revision else {
+            return Ok(false);
+        };
+        let (service, who) = cx.service()?;
+        Ok(service.project(who)?.revision != revision)
+    }
+
+    /// Answers until the input ends, or until it needs a new snapshot: then says whether that needs connections.
+    fn answer_lines(&self, cx: &mut Context, input: &mut Input, bad_lines: &mut usize) -> Result<Option<bool>> {
+        let rules = Rules::new(&self.policy);
+        let mut remembered: foldhash::HashMap<Vec<u8>, String> = foldhash::HashMap::default();
+        let mut room = REMEMBERED_BYTES;
+        while !cx.out.is_closed() {
+            // A program at the other end of a pipe gets its answers, and then the permissions as they are by then.
+            let waits = !input.held && input.must_wait();
+            if waits {
+                cx.out.flush();
+            }
+            if !input.advance()? {
+                break;
+            }
+            if waits && self.is_stale(cx)? {
+                input.held = true;
+                return Ok(Some(self.assistants.is_some()));
+            }
+            if let Some(answer) = remembered.get(&input.line) {
+                cx.out.raw(answer);
+                continue;
+            }
+            let answer = match parse(&input.line) {
+                Ok(None) => continue,
+                Ok(Some(query))
+                    if query.connection.is_some() && self.assistants.is_none() && self.revision.is_some() =>
+                {
+                    input.held = true;
+                    return Ok(Some(true));
+                }
+                Ok(Some(query)) => self.answer(&rules, &query),
+                Err(error) => Err(error),
+            };
+            match answer {
+                Ok(answer) => {
+                    cx.out.raw(&answer);
+                    if let Some(left) = room.checked_sub(input.line.len() + answer.len()) {
+                        room = left;
+                        remembered.insert(input.line.clone(), answer);
+                    }
+                }
+                Err(error) => {
+                    *bad_lines += 1;
+                    let mut json = error_json(&error.at(format_args!("line {}", input.number)));
+                    json["line"] = input.number.into();
+                    cx.out.raw(as_line(&json));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn answer(&self, rules: &Rules, query: &Query) -> Result<String> {
+        let assistant = query.connection.as_ref().map(|name| {
+            let known = self.assistants.as_ref().ok_or_else(connection_needs_store)?;
+            known.get(name).ok_or_else(|| unknown("unknown_connection", "connection", name.as_str(), known.keys()))
+        });
+        simulate(rules, query, assistant.transpose()?, |case| as_line(&case.report(case.decide())))
+    }
+}
+
+fn as_line(value: &impl serde::Serialize) -> String {
+    [&harmless_json(&serde_json::to_string(value).unwrap_or_default()), "\n"].concat()
+}

@@ -1,0 +1,136 @@
+//! The list of commands. Each one's arguments and work are in the file of its name.
+
+use super::args::Global;
+use super::*;
+
+#[derive(clap::Parser)]
+#[command(
+    name = "permitctl",
+    version,
+    about = "Decide what AI agents may do: every tool is Off, Ask or Allow",
+    max_term_width = 100,
+    after_help = [examples!("simulate stripe/refunds.create", "init shop", "set github/commit.push off"), exit::HELP].join("\n\n")
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+// Deferred, so a run builds only the arguments of the command that it was given.
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Make the store and a project that you own
+    #[command(after_help = examples!("init shop", "init shop --owner alice --store ./shop.db"))]
+    Init(project::Init),
+    /// List, add, configure and remove projects
+    #[command(subcommand, after_help = examples!("project show", "project set link_minutes 10"))]
+    Project(project::Command),
+    /// Manage the people of a project
+    #[command(subcommand, after_help = examples!("member add bob --role editor", "member list"))]
+    Member(member::Command),
+    /// Set a password and an authenticator
+    #[command(after_help = examples!("enroll", "enroll --password-stdin --json < password.txt", "enroll --code 123456"))]
+    Enroll(enroll::Args),
+
+    /// List connectors, with a count of their tools
+    #[command(after_help = examples!("connectors", "connectors -o csv"))]
+    Connectors,
+    /// List tools by level, with each state and where it comes from
+    #[command(after_help = examples!("tools stripe", "tools --level critical --state allow", "tools mcp:files --json"))]
+    Tools(tools::Args),
+    /// List scopes, and the roles that hold them
+    #[command(after_help = examples!("scopes", "scopes --json"))]
+    Scopes,
+    /// Set tools to off, ask or allow
+    #[command(after_help = examples!("set github/commit.push off", "set branch.create pr.create allow", "set mcp:files:write_file ask --dry-run"))]
+    Set(set::Set),
+    /// Set every tool of one level in a connector
+    #[command(after_help = examples!("section stripe write off", "section mcp:files read ask"))]
+    Section(set::SectionArgs),
+    /// Remove settings, so that tools follow their defaults again
+    #[command(after_help = examples!("reset github/commit.push", "reset --connector stripe"))]
+    Reset(set::Reset),
+    /// Change states and levels from a menu; each choice is saved at once
+    #[command(after_help = examples!("edit", "edit github"))]
+    Edit(edit::Args),
+    /// Give tools a level, or say whose job they do
+    #[command(after_help = examples!(
+        "classify mcp:files:read_file --level read",
+        "classify mcp:gh:push_files --like github/commit.push",
+        "classify files --from-hints",
+    ))]
+    Classify(classify::Args),
+    /// Manage agents: their autonomy and what they forbid themselves
+    #[command(subcommand, after_help = examples!("agent add release-bot --autonomy autonomous --forbid 'stripe/*'", "agent list"))]
+    Agent(agent::Command),
+    /// Manage MCP servers
+    #[command(subcommand, after_help = examples!("server add files -- npx -y @modelcontextprotocol/server-filesystem /srv/docs", "server list"))]
+    Server(server::Command),
+
+    /// Explain what the guard would decide; writes nothing
+    #[command(after_help = examples!(
+        "simulate stripe/refunds.create",
+        "simulate app/orders.cancel --autonomy autonomous --expect execute",
+        "simulate --batch calls.jsonl",
+    ))]
+    Simulate(simulate::Args),
+    /// Show each tool's decision for each agent
+    #[command(after_help = examples!("matrix", "matrix stripe -o markdown"))]
+    Matrix(matrix::Args),
+    /// Decide a real call: record it, ask for a signature, or use one
+    #[command(after_help = examples!(
+        "guard stripe/refunds.create --args '{\"order\": 7}' && ./refund 7",
+        "guard github/commit.push --agent release-bot --args @push.json --wait 600",
+    ))]
+    Guard(guard::Args),
+
+    /// Manage assistants and their scopes
+    #[command(subcommand, after_help = examples!("connection add laptop --mode read-only", "connection list"))]
+    Connection(connection::Command),
+    /// Make, inspect and decide requests
+    #[command(subcommand, after_help = examples!("token list", "token approve 3f9a1c2e", "token review"))]
+    Token(token::Command),
+    /// Show, verify and prune the record of changes and calls
+    #[command(after_help = examples!("history --since 2h", "history --connection laptop --follow", "history verify"))]
+    History(history::Args),
+
+    /// Copy the store to a new private file, while it is in use
+    #[command(after_help = examples!("backup /var/backups/permitctl.db"))]
+    Backup(backup::Args),
+    /// Print the script that completes commands and names in a shell
+    #[command(after_help = examples!("completions bash >> ~/.bashrc", "completions fish > ~/.config/fish/completions/permitctl.fish"))]
+    Completions(complete::Args),
+}
+
+impl Command {
+    pub fn run(self, cx: &mut Context) -> Done {
+        cx.out.allow_report_formats(false)?;
+        match self {
+            Self::Init(args) => args.run(cx),
+            Self::Project(command) => command.run(cx),
+            Self::Member(command) => command.run(cx),
+            Self::Enroll(args) => args.run(cx),
+            Self::Connectors => connectors::run(cx),
+            Self::Tools(args) => args.run(cx),
+            Self::Scopes => scopes::run(cx),
+            Self::Set(args) => args.run(cx),
+            Self::Section(args) => args.run(cx),
+            Self::Reset(args) => args.run(cx),
+            Self::Edit(args) => args.run(cx),
+            Self::Classify(args) => args.run(cx),
+            Self::Agent(command) => command.run(cx),
+            Self::Server(command) => command.run(cx),
+            Self::Simulate(args) => args.run(cx),
+            Self::Matrix(args) => args.run(cx),
+            Self::Guard(args) => args.run(cx),
+            Self::Connection(command) => command.run(cx),
+            Self::Token(command) => command.run(cx),
+            Self::History(args) => args.run(cx),
+            Self::Backup(args) => args.run(cx),
+            Self::Completions(args) => args.run(cx),
+        }
+    }
+}

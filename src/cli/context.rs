@@ -1,0 +1,154 @@
+//! What a command works with: the store or a policy file, who acts, and the output.
+
+use super::args::{Confirmed, DryRun, Global};
+use super::output::{Format, Output};
+use super::{Done, Exit, prompt};
+use crate::analysis::Edit;
+use crate::error::{Error, Result};
+use crate::model::Name;
+use crate::os;
+use crate::policy::{Policy, Reach};
+use crate::service::{Commit, Proof, Saved, Service, Who};
+use std::path::PathBuf;
+
+pub struct Context {
+    pub out: Output,
+    global: Global,
+    opened: Option<(Service, Who)>,
+}
+
+/// Lets the process's exit free a large value, which is quicker than taking it apart.
+pub fn leave<T>(value: T) {
+    std::mem::forget(value);
+}
+
+impl Context {
+    pub fn new(global: Global) -> Self {
+        let format = if global.json { Format::Json } else { global.output.unwrap_or(Format::Table) };
+        Self { out: Output::new(format), global, opened: None }
+    }
+
+    /// Without notes, which would break into a line being completed.
+    pub fn quiet(mut self) -> Self {
+        self.out.quiet = true;
+        self
+    }
+
+    pub fn store_path(&self) -> Result<PathBuf> {
+        let default = || Some(directories::ProjectDirs::from("", "", "permitctl")?.data_dir().join("permitctl.db"));
+        self.global.store.clone().or_else(default).ok_or_else(|| {
+            Error::input("no_store", "this account has no home folder to keep the store in")
+                .hint("name a file with --store")
+        })
+    }
+
+    /// Who acts, as the flags and the environment say it.
+    pub fn who(&self) -> Result<Who> {
+        // An exported but empty variable means nothing was chosen.
+        let name =
+            |text: &Option<String>| text.as_deref().filter(|text| !text.is_empty()).map(str::parse::<Name>).transpose();
+        Ok(Who {
+            project: name(&self.global.project)?,
+            person: name(&self.global.person)?,
+            account: os::account(),
+            proof: Proof::None,
+        })
+    }
+
+    /// No store was named, and there is none at the default place.
+    pub fn has_no_store(&self) -> bool {
+        self.global.store.is_none()
+            && self.store_path().map_or(true, |path| path.try_exists().is_ok_and(|exists| !exists))
+    }
+
+    pub fn refuse_policy_flag(&self) -> Result<()> {
+        if self.global.policy.is_some() {
+            return Err(Error::input(
+                "usage",
+                "this works on the store, and --policy reads only tools, scopes, agents and servers from a file",
+            )
+            .hint("leave out --policy; `permitctl apply FILE` saves a file into the store"));
+        }
+        Ok(())
+    }
+
+    /// The store, opened on first use.
+    pub fn service(&mut self) -> Result<(&mut Service, &mut Who)> {
+        let opened = match self.opened.take() {
+            Some(opened) => opened,
+            None if self.has_no_store() => {
+                self.refuse_policy_flag()?;
+                return Err(
+                    Error::input("no_store", "there is no store yet").hint("make one with: permitctl init PROJECT")
+                );
+            }
+            None => {
+                self.refuse_policy_flag()?;
+                (Service::open(&self.store_path()?)?, self.who()?)
+            }
+        };
+        let (service, who) = self.opened.insert(opened);
+        Ok((service, who))
+    }
+
+    /// The policy to read in place of the store: the file of `--policy`, or the defaults where there is no store.
+    pub fn policy_without_store(&mut self) -> Result<Option<Policy>> {
+        if let Some(path) = &self.global.policy {
+            return Err(Error::input("usage", format!("cannot read {}", path.display())));
+        }
+        // A project or a person that was asked for cannot be among the defaults.
+        let unnamed =
+            [&self.global.project, &self.global.person].iter().all(|name| name.as_deref().is_none_or(str::is_empty));
+        if unnamed && self.has_no_store() {
+            self.out
+                .note("there is no store yet, so these are the built-in defaults; `permitctl init PROJECT` makes one");
+            return Ok(Some(Policy::default()));
+        }
+        Ok(None)
+    }
+
+    pub fn policy(&mut self, reach: &Reach) -> Result<Policy> {
+        if let Some(policy) = self.policy_without_store()? {
+            return Ok(policy);
+        }
+        let (service, who) = self.service()?;
+        Ok(service.policy(who, reach)?.1)
+    }
+
+    pub fn edit(&mut self, edit: &Edit, dry: DryRun) -> Done {
+        self.save(dry, |service, who, commit| service.edit(who, edit, commit))
+    }
+
+    pub fn save(&mut self, dry: DryRun, work: impl FnOnce(&mut Service, &Who, Commit) -> Result<Saved>) -> Done {
+        let (service, who) = self.service()?;
+        let saved = work(service, who, dry.commit())?;
+        self.out.saved(&saved, dry);
+        Ok(Exit::Done)
+    }
+
+    /// Shows the plan, asks, and saves only if the plan is still the same.
+    pub fn save_confirmed(
+        &mut self,
+        how: Confirmed,
+        work: impl Fn(&mut Service, &Who, Commit) -> Result<Saved>,
+    ) -> Done {
+        if how.yes || how.dry.dry_run {
+            return self.save(how.dry, work);
+        }
+        let (service, who) = self.service()?;
+        let plan = work(service, who, Commit::DryRun)?;
+        if !plan.changes.is_empty() {
+            self.out.plan(&plan);
+            if !prompt::confirm("Save this?", "--yes")? {
+                return Err(Error::refused("not_confirmed", "nothing was saved").into());
+            }
+        }
+        let (service, who) = self.service()?;
+        let saved = work(service, who, Commit::IfStill(&plan.changes))?;
+        match self.out.format {
+            Format::Table if !plan.changes.is_empty() => self.out.tally(&saved, how.dry),
+            _ => self.out.saved(&saved, how.dry),
+        }
+        Ok(Exit::Done)
+    }
+}

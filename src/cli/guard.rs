@@ -1,0 +1,102 @@
+//! `guard`.
+
+use super::args::CallArgs;
+use super::output::{Format, Output};
+use super::simulate::show_decision;
+use super::{Context, Done, Exit, request};
+use crate::approval::{Status, TokenText};
+use crate::error::{ErrorKind, Result};
+use crate::guard::Report;
+use crate::model::{Arguments, Step, Time};
+use crate::service::{Call, Guarded, Origin, Ticket};
+use std::time::{Duration, Instant};
+
+const POLL: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    call: CallArgs,
+    /// Wait this long for a person's decision before answering
+    #[arg(long, value_name = "SECONDS", default_value_t = 0)]
+    wait: u32,
+}
+
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    token: Option<&'a TokenText>,
+    approval_url: Option<&'a str>,
+    expires_at: Option<Time>,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context) -> Done {
+        let arguments = self.call.arguments()?;
+        let guarded = match self.decide(cx, &arguments) {
+            Err(error) if error.kind == ErrorKind::Failed => Guarded {
+                report: Report::not_recorded(self.call.action.to_string(), &error),
+                ticket: None,
+                record: None,
+            },
+            decided => decided?,
+        };
+        Ok(show(&mut cx.out, &guarded))
+    }
+
+    fn decide(&self, cx: &mut Context, arguments: &Arguments) -> Result<Guarded> {
+        let deadline = Instant::now() + Duration::from_secs(self.wait.into());
+        let call = Call { tool: &self.call.action, arguments, agent: self.call.agent.as_ref(), live: None };
+        loop {
+            let (service, who) = cx.service()?;
+            let guarded = service.guard(&Origin::Person { who, connection: self.call.connection.as_ref() }, call)?;
+            let Some(ticket) = guarded.ticket.as_ref().filter(|_| self.wait > 0) else {
+                return Ok(guarded);
+            };
+            cx.out.status(format!("Waiting for a decision: {}", ticket.approval_url));
+            match wait_for(cx, ticket, deadline)? {
+                Some(Status::Pending) => return Ok(guarded),
+                // A declined grant refuses nothing, so asking again would only make another.
+                Some(Status::Declined) if guarded.report.step == Step::Wall => {
+                    return Ok(Guarded { ticket: None, ..guarded });
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn wait_for(cx: &mut Context, ticket: &Ticket, deadline: Instant) -> Result<Option<Status>> {
+    loop {
+        let status = cx.service()?.0.token_status(&ticket.token)?;
+        let left = deadline.saturating_duration_since(Instant::now());
+        if status != Some(Status::Pending) || left.is_zero() {
+            return Ok(status);
+        }
+        std::thread::sleep(POLL.min(left));
+    }
+}
+
+pub fn show(out: &mut Output, Guarded { report, ticket, .. }: &Guarded) -> Exit {
+    let ticket = ticket.as_ref();
+    let answer = Answer {
+        report,
+        token: ticket.map(|ticket| &ticket.token),
+        approval_url: ticket.map(|ticket| ticket.approval_url.as_str()),
+        expires_at: ticket.map(|ticket| ticket.expires_at),
+    };
+    show_decision(out, report, &answer);
+    if out.format == Format::Table {
+        out.line(format!("  {}", report.reason));
+        if let Some(project) = &report.project {
+            out.line(format!("  In {project}, it needs:"));
+        }
+        request::show_scopes(out, &report.missing_scopes);
+    }
+    if let Some(ticket) = ticket {
+        request::show_ticket(out, ticket);
+    }
+    if report.step == Step::NotRecorded { Exit::Failed } else { report.decision.into() }
+}

@@ -1,0 +1,242 @@
+//! Standard output for data, standard error for all else. Every text is made harmless here.
+
+use super::Exit;
+use super::args::DryRun;
+use crate::analysis::{Change, transition};
+use crate::error::{Error, Result};
+use crate::model::keyword;
+use crate::model::text::{counted, harmless, harmless_json, harmless_lines};
+use crate::service::Saved;
+use clap::builder::styling::{AnsiColor, Style};
+use serde::Serialize;
+use serde_json::json;
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+keyword! {
+    Format, "format", "unknown_format" {
+        Table = "table", Json = "json", Csv = "csv", Markdown = "markdown", Sarif = "sarif", Junit = "junit", Github = "github",
+    }
+}
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+
+pub struct Output {
+    pub format: Format,
+    stdout: BufWriter<io::Stdout>,
+    pub on_terminal: bool,
+    /// Nothing goes to standard error.
+    pub quiet: bool,
+    /// The first write that failed. Writing stops, but the command keeps its exit code: a closed pipe must not turn a refusal into 0.
+    failure: Option<io::Error>,
+}
+
+fn colour_wanted() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// The colour of a state, a decision or a status.
+pub fn tone(word: &str) -> Option<AnsiColor> {
+    match word {
+        "allow" | "execute" | "approved" => Some(AnsiColor::Green),
+        "ask" | "pending" | "permission_required" | "widens" => Some(AnsiColor::Yellow),
+        "off" | "refuse" | "declined" => Some(AnsiColor::Red),
+        _ => None,
+    }
+}
+
+impl Output {
+    pub fn new(format: Format) -> Self {
+        Self {
+            format,
+            quiet: false,
+            on_terminal: io::stdout().is_terminal(),
+            stdout: BufWriter::with_capacity(1 << 16, io::stdout()),
+            failure: None,
+        }
+    }
+
+    pub fn allow_report_formats(&self, allowed: bool) -> Result<()> {
+        if self.format >= Format::Sarif && !allowed {
+            return Err(Error::input("usage", format!("only check has the format {}", self.format))
+                .hint("use table, json, csv or markdown"));
+        }
+        Ok(())
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    pub fn has_colour(&self) -> bool {
+        self.on_terminal && colour_wanted()
+    }
+
+    /// For text that is harmless already.
+    pub fn raw(&mut self, text: impl AsRef<[u8]>) {
+        if self.failure.is_none() {
+            self.failure = self.stdout.write_all(text.as_ref()).err();
+        }
+    }
+
+    pub fn flush(&mut self) {
+        if self.failure.is_none() {
+            self.failure = self.stdout.flush().err();
+        }
+    }
+
+    pub fn line(&mut self, text: impl AsRef<str>) {
+        self.styled(&[(Style::new(), text.as_ref())]);
+    }
+
+    /// One line, from parts.
+    pub fn styled(&mut self, parts: &[(Style, &str)]) {
+        let line = paint(parts, self.has_colour());
+        self.raw(line);
+    }
+
+    pub fn json(&mut self, value: &impl Serialize) {
+        let text = if self.on_terminal { serde_json::to_string_pretty(value) } else { serde_json::to_string(value) };
+        self.raw(harmless_json(&text.unwrap_or_default()).as_bytes());
+        self.raw("\n");
+    }
+
+    /// One line on standard error, from parts.
+    pub fn aside(&mut self, parts: &[(Style, &str)]) {
+        self.raw_aside(&paint(parts, Self::aside_has_colour()));
+    }
+
+    pub fn aside_has_colour() -> bool {
+        io::stderr().is_terminal() && colour_wanted()
+    }
+
+    /// For text that is harmless already.
+    pub fn raw_aside(&mut self, text: &str) {
+        // So that the two streams keep their order on a shared terminal.
+        self.flush();
+        if !self.quiet {
+            let _ = io::stderr().write_all(text.as_bytes());
+        }
+    }
+
+    pub fn status(&mut self, text: impl AsRef<str>) {
+        self.aside(&[(Style::new(), text.as_ref())]);
+    }
+
+    pub fn status_lines(&mut self, text: &str) {
+        self.raw_aside(&format!("{}\n", harmless_lines(text)));
+    }
+
+    pub fn note(&mut self, text: impl AsRef<str>) {
+        self.aside(&[(WARNING, "note: "), (Style::new(), text.as_ref())]);
+    }
+
+    pub fn error(&mut self, error: &Error) -> Exit {
+        if self.is_json() {
+            self.raw_aside(&format!("{}\n", harmless_json(&error_json(error).to_string())));
+            return error.into();
+        }
+        let (first, rest) = error.message.split_once('\n').unwrap_or((&error.message, ""));
+        self.aside(&[(AnsiColor::Red.on_default().bold(), "error: "), (Style::new(), first)]);
+        if !rest.is_empty() {
+            self.status_lines(rest);
+        }
+        if let Some(hint) = &error.hint {
+            self.aside(&[(BOLD, "help: "), (Style::new(), hint)]);
+        }
+        error.into()
+    }
+
+    pub fn finish(mut self, exit: Exit) -> Exit {
+        self.flush();
+        match self.failure.as_ref().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+            Some(cause) => self.error(&Error::failed("output_failed", format!("cannot write the output: {cause}"))),
+            None => exit,
+        }
+    }
+
+    pub fn changes(&mut self, changes: &[Change]) {
+        if self.format == Format::Table {
+            let text = change_lines(changes, self.has_colour());
+            return self.raw(text);
+        }
+        self.list(changes, &["Key", "Change", "Widens", "Detail"], |change| {
+            let widens = if change.widens { "widens" } else { "" };
+            vec![
+                change.key.clone(),
+                transition(&change.before, &change.after),
+                widens.into(),
+                change.detail.clone().unwrap_or_default(),
+            ]
+        });
+    }
+
+    pub fn saved(&mut self, saved: &Saved, dry: DryRun) {
+        if self.is_json() {
+            self.json(saved)
+        } else {
+            self.changes(&saved.changes)
+        }
+        self.notes(saved);
+        self.tally(saved, dry);
+    }
+
+    /// What a person is about to confirm. It is not yet data, so it goes to standard error.
+    pub fn plan(&mut self, plan: &Saved) {
+        if !self.is_json() || super::prompt::is_possible() {
+            self.raw_aside(&change_lines(&plan.changes, Self::aside_has_colour()));
+            self.notes(plan);
+        }
+    }
+
+    pub fn notes(&mut self, saved: &Saved) {
+        for note in &saved.notes {
+            self.note(note);
+        }
+    }
+
+    pub fn tally(&mut self, saved: &Saved, dry: DryRun) {
+        let count = count_changes(&saved.changes);
+        match (saved.changes.is_empty(), dry.dry_run) {
+            _ if self.is_json() => {}
+            (true, _) => self.status("Nothing to change."),
+            (false, true) => self.status(format!("Dry run: {count}. Nothing was saved.")),
+            (false, false) => self.status(format!("Saved {count}.")),
+        }
+    }
+}
+
+pub fn error_json(error: &Error) -> serde_json::Value {
+    json!({ "error": { "code": error.code, "message": error.to_string() } })
+}
+
+pub fn count_changes(changes: &[Change]) -> String {
+    match changes.iter().filter(|change| change.widens).count() {
+        0 => counted(changes.len(), "change"),
+        wider => format!("{}, {wider} widening", counted(changes.len(), "change")),
+    }
+}
+
+fn paint(parts: &[(Style, &str)], colour: bool) -> String {
+    let mut line = String::new();
+    for (style, text) in parts {
+        if colour { line += &format!("{style}{}{style:#}", harmless(text)) } else { line += &harmless(text) }
+    }
+    line + "\n"
+}
+
+fn change_lines(changes: &[Change], colour: bool) -> String {
+    let width = changes.iter().map(|change| change.key.chars().count()).filter(|width| *width <= 40).max().unwrap_or(0);
+    let line = |change: &Change| {
+        let main = format!("{:width$}  {}", change.key, transition(&change.before, &change.after));
+        let detail = change.detail.as_ref().map(|detail| format!("  ({detail})")).unwrap_or_default();
+        paint(&[(Style::new(), &main), (DIM, &detail), (WARNING, if change.widens { "  widens" } else { "" })], colour)
+    };
+    changes.iter().map(line).collect()
+}

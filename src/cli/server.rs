@@ -1,0 +1,243 @@
+//! `server`.
+
+use super::args::DryRun;
+use super::table::or_blank;
+use super::{Context, Done, Exit, complete};
+use crate::analysis::Edit;
+use crate::error::{Error, Result};
+use crate::guard::{Rules, Standing};
+use crate::model::text::joined;
+use crate::model::{ConnectorId, Name, Secret, ToolList, limits};
+use crate::os;
+use crate::policy::{Reach, Server, Transport};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// List the servers
+    #[command(after_help = examples!("server list"))]
+    List,
+    /// Show a server; secrets appear as references
+    #[command(after_help = examples!("server show files"))]
+    Show(Named),
+    /// Add a server, and accept its first tool list
+    #[command(after_help = examples!("server add gh --tool-list github.json"))]
+    #[command(group = clap::ArgGroup::new("source").required(true).multiple(true).args(["command", "url", "tool_list"]))]
+    Add {
+        /// The new server; its tools are named mcp:NAME:TOOL
+        #[arg(value_name = "NAME", value_parser = ConnectorId::server)]
+        id: ConnectorId,
+        #[command(flatten)]
+        details: Details,
+    },
+    /// Change how a server is reached, or give it a newer tool list
+    #[command(after_help = examples!("server set gh --tool-list github.json --accept", "server set files --env LOG=debug"))]
+    Set {
+        #[command(flatten)]
+        named: Named,
+        /// Accept each definition as it is now reported
+        #[arg(long)]
+        accept: bool,
+        #[command(flatten)]
+        details: Details,
+    },
+    /// Remove a server, with the settings of its tools
+    #[command(after_help = examples!("server remove files"))]
+    Remove {
+        #[command(flatten)]
+        named: Named,
+        #[command(flatten)]
+        dry: DryRun,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Named {
+    /// The server
+    #[arg(value_name = "NAME", value_parser = ConnectorId::server, add = complete::servers())]
+    pub id: ConnectorId,
+}
+
+// Pairs are split here and not by clap, whose errors would repeat a secret.
+#[derive(clap::Args)]
+pub struct Details {
+    /// The command that starts a stdio server
+    #[arg(last = true, conflicts_with = "url")]
+    command: Vec<String>,
+    /// The address of a Streamable HTTP server
+    #[arg(long)]
+    url: Option<String>,
+    /// A saved tools/list result, bare or inside its JSON-RPC reply
+    #[arg(long, value_name = "FILE")]
+    tool_list: Option<PathBuf>,
+    /// A variable for the command; a literal value is kept as a secret, and K= removes it
+    #[arg(long, value_name = "K=V")]
+    env: Vec<String>,
+    /// A header for the URL; a literal value is kept as a secret, and K= removes it
+    #[arg(long, value_name = "K=V")]
+    header: Vec<String>,
+    /// The value of a ${K} reference
+    #[arg(long, value_name = "K=V")]
+    secret: Vec<String>,
+    /// The folder that the command runs in
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<String>,
+    /// What goes before each tool's name on the wire [default: NAME__]
+    #[arg(long)]
+    prefix: Option<String>,
+    /// How long a call may take [default: 120]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u32>,
+    #[command(flatten)]
+    dry: DryRun,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a Name,
+    #[serde(flatten)]
+    transport: Option<&'a Transport>,
+    prefix: Option<&'a str>,
+    timeout: u64,
+    tools: usize,
+    unreviewed: Vec<Name>,
+    /// Tools that it no longer lists; their settings stay.
+    gone: Vec<Name>,
+}
+
+impl Command {
+    pub fn run(self, cx: &mut Context) -> Done {
+        match self {
+            Self::List => {
+                let policy = cx.policy(&Reach::All)?;
+                let rules = Rules::new(&policy);
+                let rows = policy.servers().map(|(id, server)| Row::new(&rules, id, server));
+                cx.out.list(rows, &["Server", "Tools", "Unreviewed", "Reached by"], |row| {
+                    vec![
+                        row.name.to_string(),
+                        row.tools.to_string(),
+                        row.unreviewed.len().to_string(),
+                        row.reached_by(),
+                    ]
+                });
+                Ok(Exit::Done)
+            }
+            Self::Show(Named { id }) => {
+                let policy = cx.policy(&Reach::Connector(id.clone()))?;
+                let server = policy.server(&id)?;
+                let row = Row::new(&Rules::new(&policy), policy.connector(&id)?, server);
+                cx.out.show(&row, &row.fields());
+                Ok(Exit::Done)
+            }
+            Self::Add { id, details } => {
+                let edit =
+                    Edit::AddServer { id, server: details.applied_to(Server::default())?, list: details.list()? };
+                cx.edit(&edit, details.dry)
+            }
+            Self::Set { named: Named { id }, accept, details } => {
+                let (service, who) = cx.service()?;
+                let stored = service.policy(who, &Reach::Frame)?.1.server(&id)?.clone();
+                let server = Some(details.applied_to(stored.clone())?).filter(|server| *server != stored);
+                cx.edit(&Edit::UpdateServer { id, server, list: details.list()?, accept }, details.dry)
+            }
+            Self::Remove { named, dry } => cx.edit(&Edit::RemoveServer(named.id), dry),
+        }
+    }
+}
+
+impl Details {
+    fn list(&self) -> Result<Option<ToolList>> {
+        let read = |path: &PathBuf| {
+            ToolList::parse(&os::read_text(path, limits::FILE_BYTES)?).map_err(|error| error.at(path.display()))
+        };
+        self.tool_list.as_ref().map(read).transpose()
+    }
+
+    fn applied_to(&self, mut server: Server) -> Result<Server> {
+        match (&mut server.transport, &self.url) {
+            (Some(Transport::Stdio { command, .. }), _) if !self.command.is_empty() => {
+                command.clone_from(&self.command)
+            }
+            (transport, _) if !self.command.is_empty() => {
+                *transport = Some(Transport::Stdio { command: self.command.clone(), env: BTreeMap::new(), cwd: None });
+            }
+            (Some(Transport::Http { url, .. }), Some(new)) => url.clone_from(new),
+            (transport, Some(url)) => *transport = Some(Transport::Http { url: url.clone(), headers: BTreeMap::new() }),
+            (_, None) => {}
+        }
+        let for_command = !self.env.is_empty() || self.cwd.is_some();
+        match &mut server.transport {
+            Some(Transport::Stdio { env, cwd, .. }) if self.header.is_empty() => {
+                merge_pairs(env, &self.env, "--env")?;
+                *cwd = self.cwd.clone().or(cwd.take());
+            }
+            Some(Transport::Http { headers, .. }) if !for_command => merge_pairs(headers, &self.header, "--header")?,
+            None if !for_command && self.header.is_empty() => {}
+            _ => return Err(Error::input("usage", "--env and --cwd go with a command, and --header with a URL")),
+        }
+        let mut secrets = BTreeMap::new();
+        merge_pairs(&mut secrets, &self.secret, "--secret")?;
+        server.secrets.extend(secrets.into_iter().map(|(name, value)| (name, Secret::new(value))));
+        server.prefix = self.prefix.clone().or(server.prefix);
+        server.timeout_seconds = self.timeout.or(server.timeout_seconds);
+        Ok(server)
+    }
+}
+
+fn merge_pairs(into: &mut BTreeMap<String, String>, pairs: &[String], flag: &str) -> Result<()> {
+    for pair in pairs {
+        match pair.split_once('=') {
+            Some((name, "")) => into.remove(name),
+            Some((name, value)) => into.insert(name.to_owned(), value.to_owned()),
+            None => {
+                return Err(
+                    Error::input("usage", format!("a {flag} has no '='")).hint(format!("write {flag} NAME=VALUE"))
+                );
+            }
+        };
+    }
+    Ok(())
+}
+
+impl<'a> Row<'a> {
+    fn new(rules: &Rules, id: &'a ConnectorId, server: &'a Server) -> Self {
+        let (gone, tools): (Vec<_>, Vec<_>) = rules.tools_of(id).partition(|tool| tool.standing == Standing::Gone);
+        Self {
+            name: id.name(),
+            transport: server.transport.as_ref(),
+            prefix: server.prefix.as_deref(),
+            timeout: server.timeout().as_secs(),
+            tools: tools.len(),
+            unreviewed: tools.into_iter().filter(|tool| tool.unreviewed).map(|tool| tool.id.name).collect(),
+            gone: gone.into_iter().map(|tool| tool.id.name).collect(),
+        }
+    }
+
+    fn reached_by(&self) -> String {
+        self.transport.map_or_else(|| "a saved tool list only".to_owned(), Transport::summary)
+    }
+
+    fn fields(&self) -> Vec<(&str, String)> {
+        let pairs =
+            |pairs: &BTreeMap<String, String>| joined(pairs.iter().map(|(name, value)| format!("{name}={value}")));
+        let mut fields = vec![("Server", self.name.to_string()), ("Reached by", self.reached_by())];
+        match self.transport {
+            Some(Transport::Stdio { env, cwd, .. }) => {
+                fields.extend([("Environment", pairs(env)), ("Folder", or_blank(cwd.as_ref()))])
+            }
+            Some(Transport::Http { headers, .. }) => fields.push(("Headers", pairs(headers))),
+            None => {}
+        }
+        fields.extend([
+            ("Prefix", or_blank(self.prefix.map(|prefix| format!("'{prefix}'")))),
+            ("Time-out", format!("{} seconds", self.timeout)),
+            ("Tools", self.tools.to_string()),
+            ("Unreviewed", joined(&self.unreviewed)),
+            ("Gone", joined(&self.gone)),
+        ]);
+        fields
+    }
+}

@@ -1,0 +1,74 @@
+//! The one error type. Each front maps its kind once: to an exit code, an HTTP status or an MCP error.
+
+use std::fmt;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Bad usage or input.
+    Input,
+    /// Understood, but not allowed.
+    Refused,
+    /// A rate or a count is exceeded; the same request works later.
+    TooMany,
+    /// The store or a server failed.
+    Failed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Error {
+    pub kind: ErrorKind,
+    /// Stable, for scripts.
+    pub code: &'static str,
+    /// The cause.
+    pub message: String,
+    /// The fix.
+    pub hint: Option<String>,
+}
+
+impl Error {
+    fn new(kind: ErrorKind, code: &'static str, message: String) -> Self {
+        Self { kind, code, message, hint: None }
+    }
+
+    pub fn input(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Input, code, message.into())
+    }
+
+    pub fn refused(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Refused, code, message.into())
+    }
+
+    pub fn too_many(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::TooMany, code, message.into())
+    }
+
+    pub fn failed(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Failed, code, message.into())
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// Names the place that the error is about, such as a file.
+    #[must_use]
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.hint {
+            Some(hint) => write!(f, "{}; {hint}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,1 @@
+//! The MCP gateway: MCP in, a service call, MCP out.

@@ -1,0 +1,127 @@
+//! The order of the guard. The first row that matches decides.
+
+use super::Action;
+use crate::model::{Pattern, Ruling, ScopeName, Signer, State, Step};
+use crate::policy::{Agent, Settings};
+use std::collections::BTreeSet;
+
+/// What a signer has just decided about this very call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Signed,
+    Declined,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Caller<'a> {
+    pub agent: &'a Agent,
+    /// What a calling connection can use. Any other caller meets no wall.
+    pub scopes: Option<&'a BTreeSet<ScopeName>>,
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Row {
+    Forbidden,
+    Off,
+    Wall,
+    Declined,
+    Signed,
+    Ask,
+    Allow,
+    SafeVerb,
+    Autonomous,
+    Signature,
+}
+
+#[must_use]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Decision {
+    pub row: Row,
+    /// Present exactly when the ruling is `ask`.
+    pub signer: Option<Signer>,
+}
+
+pub fn decide(action: &Action, caller: Caller, settings: &Settings) -> Decision {
+    let row = if caller.forbidding(action).is_some() {
+        Row::Forbidden
+    } else if action.state == Some(State::Off) {
+        Row::Off
+    } else if !caller.missing_scopes(action).is_empty() {
+        Row::Wall
+    } else if caller.verdict == Some(Verdict::Declined) {
+        Row::Declined
+    } else if caller.verdict == Some(Verdict::Signed) {
+        Row::Signed
+    } else if action.state == Some(State::Ask) {
+        Row::Ask
+    } else if action.state == Some(State::Allow) {
+        Row::Allow
+    } else if action.safe_verb {
+        Row::SafeVerb
+    } else if caller.agent.is_autonomous() && !action.money {
+        Row::Autonomous
+    } else {
+        Row::Signature
+    };
+    Decision { row, signer: (row.ruling() == Ruling::Ask).then(|| settings.signer(action.money)) }
+}
+
+impl<'a> Caller<'a> {
+    /// An agent alone: no connection, and no real call.
+    pub fn agent(agent: &'a Agent) -> Self {
+        Self { agent, scopes: None, verdict: None }
+    }
+
+    pub fn forbidding(&self, action: &Action) -> Option<&'a Pattern> {
+        self.agent.forbids.iter().find(|pattern| action.is_covered_by(pattern))
+    }
+
+    pub fn missing_scopes(&self, action: &Action) -> Vec<ScopeName> {
+        let missing =
+            |usable: &BTreeSet<_>| action.scopes().into_iter().filter(|scope| !usable.contains(scope)).collect();
+        self.scopes.map(missing).unwrap_or_default()
+    }
+}
+
+impl Action {
+    /// A `forbids` entry that covers a tool covers those that are like it.
+    pub fn is_covered_by(&self, pattern: &Pattern) -> bool {
+        pattern.matches(&self.id) || self.like.as_ref().is_some_and(|like| pattern.matches(like))
+    }
+}
+
+impl Row {
+    pub fn ruling(self) -> Ruling {
+        match self {
+            Self::Forbidden | Self::Off | Self::Declined => Ruling::Refuse,
+            Self::Wall => Ruling::PermissionRequired,
+            Self::Ask | Self::Signature => Ruling::Ask,
+            Self::Signed | Self::Allow | Self::SafeVerb | Self::Autonomous => Ruling::Execute,
+        }
+    }
+
+    pub fn step(self) -> Step {
+        match self {
+            Self::Forbidden => Step::Forbidden,
+            Self::Off | Self::Ask | Self::Allow => Step::Permission,
+            Self::Wall => Step::Wall,
+            Self::Declined => Step::Declined,
+            Self::Signed => Step::Signed,
+            Self::SafeVerb => Step::SafeVerb,
+            Self::Autonomous => Step::Autonomous,
+            Self::Signature => Step::Signature,
+        }
+    }
+}
+
+impl Decision {
+    pub fn ruling(self) -> Ruling {
+        self.row.ruling()
+    }
+
+    /// Nearer to `execute`, or open to a weaker signer.
+    pub fn is_wider_than(self, other: Self) -> bool {
+        self.ruling() > other.ruling() || (self.ruling() == other.ruling() && self.signer < other.signer)
+    }
+}

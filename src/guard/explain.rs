@@ -1,0 +1,214 @@
+//! A decision in words and in JSON. Nothing here decides.
+
+use super::{Action, Caller, Decision, Row, Source, Standing, decide};
+use crate::model::text::{listed, shell_word};
+use crate::model::{Name, Ruling, ScopeName, Signer, State, Step, ToolId};
+use crate::policy::Policy;
+use serde::{Deserialize, Serialize};
+
+/// One call, with the names that its explanation needs.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub policy: &'a Policy,
+    pub action: &'a Action,
+    pub caller: Caller<'a>,
+    /// `None` for a what-if agent.
+    pub agent: Option<&'a Name>,
+    pub connection: Option<&'a Name>,
+    pub project: Option<&'a Name>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Report {
+    pub decision: Ruling,
+    pub step: Step,
+    pub tool: String,
+    pub state: Option<State>,
+    pub source: Option<Source>,
+    pub money: Option<bool>,
+    pub signer: Option<Signer>,
+    pub reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempting: Option<ToolId>,
+    #[serde(rename = "missingScopes", skip_serializing_if = "Vec::is_empty")]
+    pub missing_scopes: Vec<WantedScope>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WantedScope {
+    pub scope: ScopeName,
+    pub label: String,
+    pub can_make_changes: bool,
+}
+
+/// A row that was tried and did not match.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tried {
+    pub step: Step,
+    pub why_not: String,
+}
+
+impl WantedScope {
+    pub fn new(policy: &Policy, scope: &ScopeName) -> Self {
+        let spec = policy.known_scope(scope).map(|known| known.spec);
+        Self {
+            scope: scope.clone(),
+            can_make_changes: spec.as_ref().is_none_or(|spec| spec.can_make_changes()),
+            label: spec.map_or_else(|| scope.to_string(), |spec| spec.label),
+        }
+    }
+}
+
+impl Report {
+    /// The answer to a real call that could not be recorded.
+    pub fn not_recorded(tool: String, cause: &crate::error::Error) -> Self {
+        Self {
+            decision: Ruling::Refuse,
+            step: Step::NotRecorded,
+            tool,
+            state: None,
+            source: None,
+            money: None,
+            signer: None,
+            reason: format!("the call could not be recorded: {cause}"),
+            note: None,
+            project: None,
+            attempting: None,
+            missing_scopes: Vec::new(),
+        }
+    }
+}
+
+impl Case<'_> {
+    pub fn decide(&self) -> Decision {
+        decide(self.action, self.caller, &self.policy.settings)
+    }
+
+    pub fn report(&self, decision: Decision) -> Report {
+        let action = self.action;
+        let at_wall = decision.row == Row::Wall;
+        let missing = if at_wall { self.caller.missing_scopes(action) } else { Vec::new() };
+        Report {
+            decision: decision.ruling(),
+            step: decision.row.step(),
+            tool: action.id.to_string(),
+            state: action.state,
+            source: action.source,
+            money: Some(action.money),
+            signer: decision.signer,
+            reason: self.reason(decision),
+            note: self.note(),
+            project: self.project.filter(|_| at_wall).cloned(),
+            attempting: at_wall.then(|| action.id.clone()),
+            missing_scopes: missing.iter().map(|scope| WantedScope::new(self.policy, scope)).collect(),
+        }
+    }
+
+    fn agent_in_words(&self) -> String {
+        self.agent.map_or_else(|| "the agent".to_owned(), |name| format!("agent {name}"))
+    }
+
+    fn state_in_words(&self) -> String {
+        let action = self.action;
+        match (action.state, action.source, &action.inherited) {
+            (Some(state), Some(Source::Set), _) => ["it is set to ", state.as_str()].concat(),
+            (Some(state), Some(Source::Inherited), Some((_, from))) => format!("it inherits {state} from {from}"),
+            (_, Some(Source::Unreviewed), _) => "its definition is new or changed, and not yet accepted".to_owned(),
+            (Some(state), _, _) => [action.section().as_str(), " tools are ", state.as_str(), " by default"].concat(),
+            (None, _, _) => "it has no state".to_owned(),
+        }
+    }
+
+    pub fn reason(&self, decision: Decision) -> String {
+        let mut reason = match decision.row {
+            Row::Forbidden => {
+                format!("{} forbids {}", self.agent_in_words(), listed(self.caller.forbidding(self.action), "and"))
+            }
+            Row::Off | Row::Ask | Row::Allow => self.state_in_words(),
+            Row::Wall => format!("the connection lacks {}", listed(self.caller.missing_scopes(self.action), "and")),
+            Row::Declined => "a signer declined this very call".to_owned(),
+            Row::Signed => "a signer approved this very call".to_owned(),
+            Row::SafeVerb => "its name ends in a safe verb".to_owned(),
+            Row::Autonomous => format!("{} is autonomous, and it moves no money", self.agent_in_words()),
+            Row::Signature if self.caller.agent.is_autonomous() => "it has no state".to_owned(),
+            Row::Signature => format!("it has no state, and {} is not autonomous", self.agent_in_words()),
+        };
+        if let Some(signer) = decision.signer {
+            let money = if self.action.money { "it moves money, so " } else { "" };
+            reason.extend(["; ", money, signer.in_words(), " must sign"]);
+        }
+        reason
+    }
+
+    fn note(&self) -> Option<String> {
+        let server = &self.action.id.connector;
+        match self.action.standing {
+            Standing::Unverified => Some(format!("{server} has no known tools, so nothing can verify this name")),
+            Standing::Gone => Some(format!("{server} no longer lists this tool")),
+            Standing::Listed | Standing::App => None,
+        }
+    }
+
+    /// The rows above the one that decided. A signer's verdict is left out: only a real call has one.
+    pub fn tried(&self, decision: Decision) -> Vec<Tried> {
+        let wall = match self.caller.scopes {
+            Some(_) => format!("the connection has {}", listed(self.action.scopes(), "and")),
+            None => "no connection is calling".to_owned(),
+        };
+        let verb = match self.action.standing {
+            Standing::App => "its name does not end in a safe verb",
+            _ => "only app/ actions have safe verbs",
+        };
+        let autonomy = match self.caller.agent.autonomy {
+            _ if self.caller.agent.is_autonomous() => "it moves money".to_owned(),
+            autonomy => format!("the autonomy of {} is {autonomy}", self.agent_in_words()),
+        };
+        let rows = [
+            (Row::Forbidden, format!("{} does not forbid it", self.agent_in_words())),
+            (Row::Off, "it is not off".to_owned()),
+            (Row::Wall, wall),
+            (Row::Allow, self.state_in_words()),
+            (Row::SafeVerb, verb.to_owned()),
+            (Row::Autonomous, autonomy),
+        ];
+        let passed = rows.into_iter().take_while(|(row, _)| *row < decision.row);
+        passed.map(|(row, why_not)| Tried { step: row.step(), why_not }).collect()
+    }
+
+    /// The command that would change the answer, without the program's name.
+    pub fn remedy(&self, decision: Decision) -> Option<String> {
+        let action = self.action;
+        let agent = self.agent.map(shell_word);
+        let set = |state: State| {
+            let held_back = action.inherited.as_ref().filter(|(inherited, _)| *inherited < state);
+            format!("set {} {state}", shell_word(held_back.map_or(&action.id, |(_, from)| from)))
+        };
+        Some(match decision.row {
+            Row::Forbidden => {
+                format!("agent set {} --unforbid {}", agent?, shell_word(self.caller.forbidding(action)?))
+            }
+            Row::Wall => {
+                let missing = self.caller.missing_scopes(action);
+                let flags: String = missing.iter().map(|scope| format!(" --add {}", shell_word(scope))).collect();
+                format!("connection set {}{flags}", shell_word(self.connection?))
+            }
+            Row::Declined | Row::Signed => return None,
+            Row::Ask if action.unreviewed => format!("server sync {} --accept", shell_word(action.id.connector.name())),
+            Row::Signature if action.standing == Standing::App && action.money => return None,
+            Row::Signature if action.standing == Standing::App => format!("agent set {} --autonomy autonomous", agent?),
+            _ if action.standing == Standing::App => {
+                format!("agent set {} --forbid {}", agent?, shell_word(&action.id))
+            }
+            _ if self.policy.known_connector(&action.id.connector).is_none() => {
+                format!("server add {} --tool-list FILE", shell_word(action.id.connector.name()))
+            }
+            Row::Ask | Row::Signature => set(State::Allow),
+            Row::Off | Row::Allow | Row::SafeVerb | Row::Autonomous => set(State::Ask),
+        })
+    }
+}

@@ -1,0 +1,14 @@
+//! The guard, free of I/O: [`Rules`] turns a name into an [`Action`], and [`decide`] rules on it.
+//!
+//! Only `resolve` knows defaults, inheritance and pins. Only `decide` knows the order.
+
+mod action;
+mod decide;
+mod explain;
+mod money;
+mod resolve;
+
+pub use action::{Action, Source, Standing};
+pub use decide::{Caller, Decision, Row, Verdict, decide};
+pub use explain::{Case, Report, Tried, WantedScope};
+pub use resolve::Rules;

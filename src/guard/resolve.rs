@@ -1,0 +1,252 @@
+//! From a name to an [`Action`]: spelling, defaults, inheritance and pins.
+
+use super::money::names_money;
+use super::{Action, Source, Standing};
+use crate::error::{Error, Result};
+use crate::model::text::{listed, quoted};
+use crate::model::{ConnectorId, Level, Name, State, ToolId, ToolRef, did_you_mean};
+use crate::policy::{Connector, Entry, Pin, Policy, catalogue};
+use foldhash::HashMap;
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+static NO_ENTRY: Entry = Entry::EMPTY;
+
+/// A policy with the built-in catalogue overlaid. Its indexes are built on first use.
+pub struct Rules<'p> {
+    pub policy: &'p Policy,
+    /// The connectors, servers aside, that have a tool of each bare name.
+    holders: OnceCell<HashMap<&'p Name, Vec<&'p ConnectorId>>>,
+    /// For each bare name, the strictest off or ask that is set on such a tool.
+    restrictions: OnceCell<HashMap<&'p Name, (State, &'p ConnectorId)>>,
+    inventories: OnceCell<HashMap<&'p ConnectorId, Inventory>>,
+}
+
+/// How much is known of a server's tools.
+#[derive(Clone, Copy, PartialEq)]
+enum Inventory {
+    Nothing,
+    Pinned,
+    Reported,
+}
+
+impl<'p> Rules<'p> {
+    pub fn new(policy: &'p Policy) -> Self {
+        Self { policy, holders: OnceCell::new(), restrictions: OnceCell::new(), inventories: OnceCell::new() }
+    }
+
+    /// An unknown name is an error with candidates, never a decision.
+    pub fn resolve(&self, typed: &ToolRef) -> Result<Action> {
+        self.find(typed).ok_or_else(|| self.unknown(typed))
+    }
+
+    /// As [`Self::resolve`], without the cost of suggestions.
+    pub fn find(&self, typed: &ToolRef) -> Option<Action> {
+        match typed {
+            ToolRef::Full(id) => self.action(id),
+            ToolRef::Bare(name) => match self.holders(name) {
+                [only] => self.action(&only.tool(name)),
+                _ => None,
+            },
+        }
+    }
+
+    pub fn action(&self, id: &ToolId) -> Option<Action> {
+        if id.connector.is_app() {
+            return Some(self.app_action(id));
+        }
+        match self.declaration(&id.connector) {
+            Some((connector, declared)) => match declared.tools.get_key_value(&id.name) {
+                Some((name, entry)) => Some(self.tool(connector.tool(name), entry)),
+                None => (self.inventory(connector) == Some(Inventory::Nothing) && !id.name.as_str().contains('*'))
+                    .then(|| self.tool(connector.tool(&id.name), &NO_ENTRY)),
+            },
+            // Beside declared servers, another name is a slip, and would get round their settings.
+            None => (id.connector.is_server() && self.policy.servers().next().is_none())
+                .then(|| self.tool(id.clone(), &NO_ENTRY)),
+        }
+    }
+
+    /// A connector's tools in order of name, those that are gone included.
+    pub fn tools_of(&self, connector: &ConnectorId) -> impl Iterator<Item = Action> + use<'_, 'p> {
+        self.declaration(connector).into_iter().flat_map(move |(connector, declared)| {
+            declared.tools.iter().map(move |(name, entry)| self.tool(connector.tool(name), entry))
+        })
+    }
+
+    pub fn all_tools(&self) -> impl Iterator<Item = Action> + use<'_, 'p> {
+        self.policy.connector_ids().into_iter().flat_map(|connector| self.tools_of(connector))
+    }
+
+    pub fn names_of(&self, connector: &ConnectorId) -> impl Iterator<Item = &'p Name> + use<'p> {
+        self.declaration(connector).into_iter().flat_map(|(_, declared)| declared.tools.keys())
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = ToolId> + use<'_, 'p> {
+        self.names().map(|(connector, name)| connector.tool(name))
+    }
+
+    /// The connectors' tools whose state reaches a server's tool, and so the gateway.
+    pub fn tools_with_heirs(&self) -> BTreeSet<ToolId> {
+        let served = self.policy.servers().flat_map(|(server, _)| self.tools_of(server));
+        served.filter_map(|tool| Some(tool.inherited?.1)).collect()
+    }
+
+    /// The connectors, servers aside, that have a tool of this name.
+    pub fn holders(&self, name: &Name) -> &[&'p ConnectorId] {
+        let index = self.holders.get_or_init(|| {
+            let mut index: HashMap<_, Vec<_>> = HashMap::default();
+            for (connector, name) in self.names().filter(|(connector, _)| !connector.is_server()) {
+                index.entry(name).or_default().push(connector);
+            }
+            index
+        });
+        index.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn declaration(&self, id: &ConnectorId) -> Option<(&'p ConnectorId, &'p Connector)> {
+        catalogue().connectors.get_key_value(id).or_else(|| self.policy.connectors.get_key_value(id))
+    }
+
+    fn names(&self) -> impl Iterator<Item = (&'p ConnectorId, &'p Name)> + use<'_, 'p> {
+        let declared = self.policy.connector_ids().into_iter().filter_map(|id| self.declaration(id));
+        declared.flat_map(|(id, connector)| connector.tools.keys().map(move |name| (id, name)))
+    }
+
+    fn inventory(&self, id: &ConnectorId) -> Option<Inventory> {
+        let of = |connector: &Connector| match connector.has_reported_tools() {
+            true => Inventory::Reported,
+            false if connector.has_verified_tools() => Inventory::Pinned,
+            false => Inventory::Nothing,
+        };
+        let servers = self.policy.connectors.iter().filter(|(id, _)| id.is_server());
+        self.inventories.get_or_init(|| servers.map(|(id, server)| (id, of(server))).collect()).get(id).copied()
+    }
+
+    /// Never `allow`, or a server could name its way in.
+    fn restriction(&self, name: &Name) -> Option<(State, ToolId)> {
+        let index = self.restrictions.get_or_init(|| {
+            let mut index: HashMap<_, (State, _)> = HashMap::default();
+            for (id, connector) in self.policy.connectors.iter().filter(|(id, _)| !id.is_server()) {
+                for (name, entry) in &connector.tools {
+                    if let Some(state @ (State::Off | State::Ask)) = entry.state {
+                        let strictest = index.entry(name).or_insert((state, id));
+                        *strictest = (state, id).min(*strictest);
+                    }
+                }
+            }
+            index
+        });
+        index.get_key_value(name).map(|(name, (state, connector))| (*state, connector.tool(name)))
+    }
+
+    fn app_action(&self, id: &ToolId) -> Action {
+        let verb = id.name.key().rsplit('.').next();
+        let safe_verb = self.policy.settings.safe_verbs.iter().any(|safe| Some(safe.key()) == verb);
+        Action {
+            id: ConnectorId::app().tool(&id.name),
+            standing: Standing::App,
+            level: None,
+            state: None,
+            source: None,
+            own: None,
+            inherited: None,
+            like: None,
+            money: !safe_verb && names_money(id.name.as_str()),
+            safe_verb,
+            unreviewed: false,
+            definition: None,
+            named_scopes: BTreeSet::new(),
+        }
+    }
+
+    /// The state set on a tool. A built-in's is in the policy, apart from its declaration.
+    fn own_state(&self, id: &ToolId, declared: &Entry) -> Option<State> {
+        declared.state.or_else(|| catalogue().connectors.get(&id.connector).and(self.policy.entry(id))?.state)
+    }
+
+    fn tool(&self, id: ToolId, entry: &Entry) -> Action {
+        let like = entry.like.as_deref().and_then(|like| {
+            let (connector, declared) = self.declaration(&like.connector)?;
+            let (name, model) = declared.tools.get_key_value(&like.name)?;
+            Some((connector.tool(name), model))
+        });
+        let traits = like.as_ref().map_or(entry, |(_, model)| model);
+        let default = traits.level.map(Level::default_state);
+        let own = self.own_state(&id, entry);
+        let inherited = match &like {
+            Some((like, model)) => self.own_state(like, model).or(default).map(|state| (state, like.clone())),
+            None if id.connector.is_server() => self.restriction(&id.name),
+            None => None,
+        };
+        let mut found = match (own, inherited.as_ref().map(|(state, _)| *state)) {
+            (Some(own), Some(inherited)) if inherited < own => Some((inherited, Source::Inherited)),
+            (Some(own), _) => Some((own, Source::Set)),
+            (None, Some(inherited)) => Some((inherited, Source::Inherited)),
+            (None, None) => default.map(|state| (state, Source::Default)),
+        };
+        let unreviewed = entry.is_unreviewed();
+        if unreviewed && !matches!(found, Some((State::Off, _))) {
+            found = Some((State::Ask, Source::Unreviewed));
+        }
+        let like = like.map(|(like, _)| like);
+        let money = traits.money.unwrap_or_else(|| {
+            traits.level != Some(Level::Read) && like.iter().chain([&id]).any(|id| names_money(id.name.as_str()))
+        });
+        let pinned = entry.pin.and_then(|pin| if let Pin::Accepted(digest) = pin { Some(digest) } else { None });
+        Action {
+            standing: self.standing(&id.connector, entry),
+            id,
+            level: traits.level,
+            state: found.map(|(state, _)| state),
+            source: found.map(|(_, source)| source),
+            own,
+            inherited,
+            like,
+            money,
+            safe_verb: false,
+            unreviewed,
+            definition: entry.reported.or(pinned),
+            named_scopes: traits.scopes.clone(),
+        }
+    }
+
+    fn standing(&self, connector: &ConnectorId, entry: &Entry) -> Standing {
+        if !connector.is_server() || entry.reported.is_some() {
+            return Standing::Listed;
+        }
+        match self.inventory(connector) {
+            Some(Inventory::Pinned) if entry.pin.is_some() => Standing::Listed,
+            Some(Inventory::Pinned | Inventory::Reported) => Standing::Gone,
+            Some(Inventory::Nothing) | None => Standing::Unverified,
+        }
+    }
+
+    /// Why [`Self::find`] found nothing.
+    pub fn unknown(&self, typed: &ToolRef) -> Error {
+        let name = typed.name();
+        if let (ToolRef::Bare(_), holders @ [_, _, ..]) = (typed, self.holders(name)) {
+            let tools = || holders.iter().take(12).map(|connector| connector.tool(name));
+            return Error::input(
+                "ambiguous_tool",
+                format!("'{name}' is ambiguous: it names {}", listed(tools(), "and")),
+            )
+            .hint("write the one that you mean in full");
+        }
+        let shown = quoted(&typed.to_string());
+        if name.as_str().contains('*') {
+            return Error::input("unknown_tool", format!("{shown} has a wildcard, and a tool must be named in full"))
+                .hint("to set many at once: permitctl section CONNECTOR LEVEL STATE");
+        }
+        let near = |within: Option<&ConnectorId>| {
+            let names = self.names().filter(|(connector, _)| within.is_none_or(|within| within == *connector));
+            did_you_mean(name.key(), names.map(|(connector, name)| (name.key(), connector.tool(name))))
+        };
+        let connector = if let ToolRef::Full(id) = typed { Some(&id.connector) } else { None };
+        let hint = connector.and_then(|connector| near(Some(connector))).or_else(|| near(None));
+        let hint = hint.or_else(|| Some(self.policy.connector(connector?).err()?.to_string()));
+        Error::input("unknown_tool", format!("unknown tool {shown}")).hint(hint.unwrap_or_else(|| {
+            "`permitctl tools` lists the known ones, and an application's own action is written app/NAME".into()
+        }))
+    }
+}

@@ -1,0 +1,28 @@
+//! permitctl decides what an AI agent may do with each tool, and gets a person's approval where it may not act alone.
+//!
+//! Dependencies point one way, down this list:
+//!
+//! - [`cli`], [`gateway`], [`web`]: the fronts.
+//! - [`service`]: the use cases, one transaction each.
+//! - [`store`], [`policy_file`], [`upstream`]: SQLite, TOML and MCP servers.
+//! - [`analysis`]: edits, changes, checks and policy tests. Pure, like all below it.
+//! - [`guard`], [`approval`]: the decision, and the life of a token.
+//! - [`policy`]: what the owner wrote.
+//! - [`model`]: validated names and values.
+//!
+//! The command line is the product's contract; this library's items may change in any release.
+
+pub mod analysis;
+pub mod approval;
+pub mod cli;
+pub mod error;
+pub mod gateway;
+pub mod guard;
+pub mod model;
+pub mod os;
+pub mod policy;
+pub mod policy_file;
+pub mod service;
+pub mod store;
+pub mod upstream;
+pub mod web;

@@ -1,0 +1,59 @@
+//! The arguments of a call: the caller's own JSON, beside a digest of what it means.
+
+use super::{Digest, OutlineRow, json};
+use crate::error::{Error, Result};
+use serde_json::value::RawValue;
+use std::{fmt, str::FromStr};
+
+#[derive(Clone)]
+pub struct Arguments {
+    raw: Box<RawValue>,
+    digest: Digest,
+}
+
+impl Arguments {
+    pub fn new(raw: Box<RawValue>) -> Result<Self> {
+        if !raw.get().starts_with('{') {
+            return Err(Error::input("invalid_arguments", "the arguments are not a JSON object")
+                .hint(r#"write them like {"order": 7}"#));
+        }
+        let digest = Digest::of(&json::canonical(&raw)?);
+        Ok(Self { raw, digest })
+    }
+
+    pub fn raw(&self) -> &RawValue {
+        &self.raw
+    }
+
+    /// Equal for the same values in any key order and spacing.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    pub fn outline(&self) -> Vec<OutlineRow> {
+        json::outline(&self.raw)
+    }
+}
+
+impl FromStr for Arguments {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        Self::new(serde_json::from_str(text).map_err(|cause| {
+            Error::input("invalid_arguments", format!("the arguments are not valid JSON: {cause}"))
+                .hint(r#"write them like {"order": 7}"#)
+        })?)
+    }
+}
+
+/// The values may be secret.
+impl fmt::Debug for Arguments {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Arguments(..)")
+    }
+}
+
+impl serde::Serialize for Arguments {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.raw.serialize(serializer)
+    }
+}

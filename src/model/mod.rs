@@ -1,0 +1,92 @@
+//! Validated values: names, keywords, arguments, digests and times. Parsed once, at the edge.
+
+/// Gives a type with `Display` and `FromStr` the same text form in serde and in the JSON Schema.
+macro_rules! text_form {
+    ($name:ident) => {
+        $crate::model::text_form!($name, { "type": "string" });
+    };
+    ($name:ident, $schema:tt) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(source: D) -> std::result::Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(source)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+        impl schemars::JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+pub(crate) use text_form;
+
+/// An enum of fixed words, read in any letter case. A wrong word gets the list and a suggestion.
+macro_rules! keyword {
+    ($(#[$doc:meta])* $name:ident, $noun:literal, $code:literal { $($(#[$note:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name { $($(#[$note])* $variant),+ }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+            pub const WORDS: &[&str] = &[$($word),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word),+ }
+            }
+        }
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+        impl std::str::FromStr for $name {
+            type Err = $crate::error::Error;
+            fn from_str(text: &str) -> $crate::error::Result<Self> {
+                let found = Self::ALL.iter().find(|known| known.as_str().eq_ignore_ascii_case(text.trim()));
+                found.copied().ok_or_else(|| $crate::model::unknown($code, $noun, text, Self::WORDS))
+            }
+        }
+        $crate::model::text_form!($name, { "type": "string", "enum": [$($word),+] });
+    };
+}
+pub(crate) use keyword;
+
+mod arguments;
+mod digest;
+mod json;
+mod keywords;
+pub mod limits;
+mod name;
+mod pattern;
+mod scope;
+mod secret;
+mod suggest;
+pub mod text;
+mod time;
+mod tool_id;
+mod tool_list;
+
+pub use arguments::Arguments;
+pub use digest::Digest;
+pub use json::OutlineRow;
+pub use keywords::{Autonomy, Level, Mode, Role, Ruling, Section, Signer, State, Step};
+pub use name::Name;
+pub use pattern::Pattern;
+pub use scope::{Area, ScopeKind, ScopeName, ScopeSpec, Tier};
+pub use secret::Secret;
+pub use suggest::{did_you_mean, unknown};
+pub use time::Time;
+pub use tool_id::{ConnectorId, ToolId, ToolRef};
+pub use tool_list::{Definition, ToolList};

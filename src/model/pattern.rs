@@ -1,0 +1,90 @@
+//! Names with `*` as wildcard, for `forbids` and policy tests.
+
+use super::name::{checked, fold};
+use super::tool_id::after_mcp;
+use super::{ToolId, ToolRef, limits};
+use crate::error::{Error, Result};
+use std::{fmt, str::FromStr};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pattern {
+    place: Place,
+    tool: Box<str>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Place {
+    Anywhere,
+    Connector(Box<str>),
+    Server(Box<str>),
+}
+
+impl Pattern {
+    pub fn has_wildcard(&self) -> bool {
+        let in_place = matches!(&self.place, Place::Connector(name) | Place::Server(name) if name.contains('*'));
+        in_place || self.tool.contains('*')
+    }
+
+    /// The one name that a pattern without wildcards spells.
+    pub fn literal(&self) -> Option<ToolRef> {
+        if self.has_wildcard() { None } else { self.to_string().parse().ok() }
+    }
+
+    /// Whether it is about the application's own actions, which no connector lists.
+    pub fn is_for_app(&self) -> bool {
+        matches!(&self.place, Place::Connector(name) if &**name == "app")
+    }
+
+    pub fn matches(&self, id: &ToolId) -> bool {
+        let connector = id.connector.name().key();
+        let in_place = match &self.place {
+            Place::Anywhere => true,
+            Place::Server(name) => id.connector.is_server() && glob(name, connector),
+            // `NAME/*` covers `mcp:NAME:*` too; a name in full means that one tool.
+            Place::Connector(name) => glob(name, connector) && (!id.connector.is_server() || self.has_wildcard()),
+        };
+        in_place && glob(&self.tool, id.name.key())
+    }
+}
+
+fn glob(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let Some(between) = text.strip_prefix(first).and_then(|tail| tail.strip_suffix(last)) else {
+        return false;
+    };
+    middle.split('*').try_fold(between, |tail, part| Some(tail.split_once(part)?.1)).is_some()
+}
+
+impl FromStr for Pattern {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Self> {
+        if !text.contains('*') {
+            text.parse::<ToolRef>()?;
+        }
+        let part = |text| checked(text, limits::NAME_BYTES).map(|text| fold(text).into_boxed_str());
+        let (place, tool) = if let Some(rest) = after_mcp(text) {
+            let (server, tool) = rest.split_once(':').unwrap_or((rest, "*"));
+            (Place::Server(part(server)?), tool)
+        } else if let Some((connector, tool)) = text.split_once('/') {
+            (Place::Connector(part(connector)?), tool)
+        } else {
+            (Place::Anywhere, text)
+        };
+        Ok(Self { place, tool: part(tool)? })
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Place::Anywhere => f.write_str(&self.tool),
+            Place::Connector(name) => write!(f, "{name}/{}", self.tool),
+            Place::Server(name) => write!(f, "mcp:{name}:{}", self.tool),
+        }
+    }
+}
+
+text_form!(Pattern);

@@ -1,0 +1,73 @@
+//! What permitctl asks of the operating system. Code for Unix alone lives here and nowhere else.
+
+use crate::error::{Error, Result};
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::{self, Read};
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+/// Creates a file that only this account can read, with any folders that it needs. Fails if it exists.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    let mut folders = DirBuilder::new();
+    let mut file = OpenOptions::new();
+    #[cfg(unix)]
+    {
+        folders.mode(0o700);
+        file.mode(0o600);
+    }
+    if let Some(parent) = path.parent() {
+        folders.recursive(true).create(parent)?;
+    }
+    file.write(true).create_new(true).open(path)
+}
+
+/// Takes a file away from every other account.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    Ok(())
+}
+
+/// The account that runs this process, as the system knows it: `$USER` is not asked.
+pub fn account() -> String {
+    whoami::username().unwrap_or_else(|_| "unknown".to_owned())
+}
+
+pub fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes)
+        .map_err(|cause| Error::failed("no_randomness", format!("the system gave no random bytes: {cause}")))?;
+    Ok(bytes)
+}
+
+/// Reads a UTF-8 file of at most `limit` bytes, without its byte order mark.
+pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    File::open(path)
+        .map_err(unreadable)
+        .and_then(|file| read_text_from(file, limit))
+        .map_err(|error| error.at(path.display()))
+}
+
+pub fn read_text_from(source: impl Read, limit: usize) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() > limit {
+        let message = format!("it is larger than the limit of {} MiB", limit >> 20);
+        return Err(Error::input("too_large", message));
+    }
+    let mut text = String::from_utf8(bytes).map_err(|cause| not_utf8(cause.utf8_error()))?;
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    Ok(text)
+}
+
+pub fn not_utf8(cause: std::str::Utf8Error) -> Error {
+    Error::input("not_utf8", format!("it is not UTF-8 text (from byte {})", cause.valid_up_to()))
+        .hint("save it as UTF-8")
+}
+
+pub fn unreadable(cause: io::Error) -> Error {
+    Error::input("unreadable_file", format!("cannot read it: {cause}")).hint("check the path and its permissions")
+}

@@ -1,0 +1,27 @@
+//! The built-in connectors. They are overlaid on every policy and never copied into one.
+
+use super::{Connector, Entry, Policy};
+use crate::model::{ConnectorId, Name, ScopeName, ScopeSpec};
+use serde::Deserialize;
+use std::{collections::BTreeMap, sync::LazyLock};
+
+pub fn catalogue() -> &'static Policy {
+    static CATALOGUE: LazyLock<Policy> = LazyLock::new(load);
+    &CATALOGUE
+}
+
+fn load() -> Policy {
+    #[derive(Deserialize)]
+    struct File {
+        connectors: BTreeMap<ConnectorId, Tools>,
+        scopes: BTreeMap<ScopeName, ScopeSpec>,
+    }
+    #[derive(Deserialize)]
+    struct Tools {
+        tools: BTreeMap<Name, Entry>,
+    }
+    let file: File = toml::from_str(include_str!("catalogue.toml")).expect("the built-in catalogue is valid");
+    let connectors =
+        file.connectors.into_iter().map(|(id, Tools { tools })| (id, Connector { tools, ..Connector::default() }));
+    Policy { connectors: connectors.collect(), scopes: file.scopes, ..Policy::default() }
+}

@@ -1,0 +1,144 @@
+//! What the owner wrote, as plain data. The store and the policy file are two encodings of it.
+
+mod access;
+mod agent;
+mod catalogue;
+mod entry;
+mod server;
+mod settings;
+mod test;
+
+pub use access::{Access, Scope};
+pub use agent::Agent;
+pub use catalogue::catalogue;
+pub use entry::{Connector, Entry, Pin};
+pub use server::{Server, Transport, looks_secret};
+pub use settings::Settings;
+pub use test::Test;
+
+use crate::error::Result;
+use crate::model::{ConnectorId, Name, ScopeKind, ScopeName, ScopeSpec, ToolId, ToolRef, unknown};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A project's rules: all of them, or just the part that one decision or one edit needs.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Policy {
+    pub settings: Settings,
+    /// A built-in connector is here only for the states set on its tools.
+    pub connectors: BTreeMap<ConnectorId, Connector>,
+    pub scopes: BTreeMap<ScopeName, ScopeSpec>,
+    /// `default` is here only once it is edited.
+    pub agents: BTreeMap<Name, Agent>,
+    pub tests: BTreeMap<Name, Test>,
+}
+
+/// How much of a policy a piece of work needs. Each includes the frame.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reach {
+    /// Settings, connectors, scopes and agents: no tools and no tests.
+    Frame,
+    /// These tools, those that they inherit from and those that inherit from them.
+    Tools(Vec<ToolRef>),
+    /// The same, for every tool of one connector.
+    Connector(ConnectorId),
+    All,
+}
+
+impl Policy {
+    pub fn entry(&self, id: &ToolId) -> Option<&Entry> {
+        self.connectors.get(&id.connector)?.tools.get(&id.name)
+    }
+
+    pub fn entry_mut(&mut self, id: &ToolId) -> &mut Entry {
+        self.connectors.entry(id.connector.clone()).or_default().tools.entry(id.name.clone()).or_default()
+    }
+
+    /// Drops what says nothing, so that two policies with the same meaning are equal.
+    pub fn tidy(&mut self) {
+        self.connectors.retain(|id, connector| {
+            connector.tools.retain(|_, entry| *entry != Entry::EMPTY);
+            !(connector.tools.is_empty() && catalogue().connectors.contains_key(id))
+        });
+        self.agents.retain(|name, agent| !(*name == Agent::default_name() && *agent == Agent::DEFAULT));
+    }
+
+    pub fn tool_count(&self) -> usize {
+        let own = self.connectors.iter().filter(|(id, _)| !catalogue().connectors.contains_key(id));
+        own.map(|(_, connector)| connector.tools.len()).sum()
+    }
+
+    /// Built-in and own connectors, then servers.
+    pub fn connector_ids(&self) -> BTreeSet<&ConnectorId> {
+        catalogue().connectors.keys().chain(self.connectors.keys()).collect()
+    }
+
+    /// The connector as the project spells it.
+    pub fn known_connector(&self, id: &ConnectorId) -> Option<&ConnectorId> {
+        Some(catalogue().connectors.get_key_value(id).or_else(|| self.connectors.get_key_value(id))?.0)
+    }
+
+    /// Looks up a typed connector. A server's name alone will do where no other connector has it.
+    pub fn connector(&self, id: &ConnectorId) -> Result<&ConnectorId> {
+        self.known_connector(id)
+            .or_else(|| self.known_connector(&ConnectorId::Server(id.name().clone())))
+            .ok_or_else(|| unknown("unknown_connector", "connector", &id.to_string(), self.connector_ids()))
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = (&ConnectorId, &Server)> {
+        self.connectors.iter().filter_map(|(id, connector)| Some((id, connector.server.as_ref()?)))
+    }
+
+    pub fn server(&self, id: &ConnectorId) -> Result<&Server> {
+        self.connectors.get(id).and_then(|connector| connector.server.as_ref()).ok_or_else(|| {
+            unknown("unknown_server", "server", id.name().as_str(), self.servers().map(|(id, _)| id.name()))
+        })
+    }
+
+    /// Every agent by name, `default` included.
+    pub fn all_agents(&self) -> BTreeMap<Name, &Agent> {
+        let mut all = BTreeMap::from([(Agent::default_name(), Agent::unedited())]);
+        all.extend(self.agents.iter().map(|(name, agent)| (name.clone(), agent)));
+        all
+    }
+
+    /// The named agent, else `default`, with its name as the project spells it.
+    pub fn agent(&self, name: Option<&Name>) -> Result<(Name, &Agent)> {
+        let default = Agent::default_name();
+        let name = name.unwrap_or(&default);
+        match self.agents.get_key_value(name) {
+            Some((name, agent)) => Ok((name.clone(), agent)),
+            None if *name == default => Ok((default, Agent::unedited())),
+            None => Err(unknown("unknown_agent", "agent", name.as_str(), self.all_agents().keys())),
+        }
+    }
+
+    /// Whether a scope is declared, here or built in, and not just one of a connector's three.
+    pub fn declares(&self, name: &ScopeName) -> bool {
+        catalogue().scopes.contains_key(name) || self.scopes.contains_key(name)
+    }
+
+    pub fn known_scope(&self, name: &ScopeName) -> Option<Scope> {
+        let declared = catalogue().scopes.get(name).or_else(|| self.scopes.get(name)).cloned();
+        let spec = declared.or_else(|| {
+            let (connector, kind) = name.parts()?;
+            let connector = if connector.is_app() { &connector } else { self.known_connector(&connector)? };
+            Some(ScopeSpec::of(connector, kind))
+        })?;
+        Some(Scope { name: name.clone(), spec })
+    }
+
+    pub fn scope(&self, name: &ScopeName) -> Result<Scope> {
+        self.known_scope(name).ok_or_else(|| {
+            unknown("unknown_scope", "scope", name.as_str(), self.all_scopes().into_iter().map(|scope| scope.name))
+        })
+    }
+
+    /// In order of name.
+    pub fn all_scopes(&self) -> Vec<Scope> {
+        let app = ConnectorId::app();
+        let connectors = self.connector_ids().into_iter().chain([&app]);
+        let derived = connectors.flat_map(|id| ScopeKind::ALL.iter().map(|kind| ScopeName::of(id, *kind)));
+        let names: BTreeSet<_> = derived.chain(catalogue().scopes.keys().chain(self.scopes.keys()).cloned()).collect();
+        names.iter().filter_map(|name| self.known_scope(name)).collect()
+    }
+}

@@ -1,0 +1,1 @@
+//! The policy file: TOML to a policy, with spans, and back.

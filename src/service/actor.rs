@@ -1,0 +1,188 @@
+//! Who acts, in which project, and what they have proved.
+
+use crate::error::{Error, Result};
+use crate::model::text::{listed, shell_word};
+use crate::model::{Name, Role, unknown};
+use crate::store::{Event, EventKind, Link, Member, Person, PersonId, Project, Tx};
+use serde::Serialize;
+
+/// As a front knows it. Each use case looks it up again, inside its own transaction.
+#[derive(Debug, Clone)]
+pub struct Who {
+    pub project: Option<Name>,
+    /// Without one, the person that `init` tied to `account`.
+    pub person: Option<Name>,
+    pub account: String,
+    pub proof: Proof,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Proof {
+    /// Access to the store file, and no more.
+    None,
+    /// Signed in on the pages, which took a code earlier.
+    SignedIn,
+    Code(Verified),
+}
+
+/// A code of this person's was just spent. Only the service can make one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Verified(pub(super) PersonId);
+
+pub(super) struct Actor<'w> {
+    pub who: &'w Who,
+    pub project: Project,
+    pub member: Member,
+}
+
+/// Proof that the actor owns the project. Writes that only an owner may make take one.
+#[derive(Clone, Copy)]
+pub(super) struct Owner<'a>(&'a Actor<'a>);
+
+impl<'a> std::ops::Deref for Owner<'a> {
+    type Target = Actor<'a>;
+    fn deref(&self) -> &Actor<'a> {
+        self.0
+    }
+}
+
+impl Who {
+    /// The person, or those tied to the account, earliest first. Never empty.
+    pub(super) fn people(&self, tx: &Tx) -> Result<Vec<Person>> {
+        let people = match &self.person {
+            Some(name) => tx.person_named(name)?.into_iter().collect(),
+            None => tx.people_on_account(&self.account)?,
+        };
+        if !people.is_empty() {
+            return Ok(people);
+        }
+        let known: Vec<Name> = tx.people()?.into_iter().map(|person| person.name).collect();
+        Err(match &self.person {
+            _ if known.is_empty() => {
+                Error::input("no_project", "the store has no project yet").hint("run: permitctl init PROJECT")
+            }
+            Some(name) => unknown("unknown_person", "person", name.as_str(), known),
+            None => Error::input("unknown_person", format!("no person is tied to the OS account '{}'", self.account))
+                .hint(format!("say who acts, as in: --as {}", shell_word(&known[0]))),
+        })
+    }
+
+    /// The one person who acts, where no single project is needed.
+    pub(super) fn person(&self, tx: &Tx) -> Result<Person> {
+        match self.project {
+            Some(_) => Ok(self.actor(tx)?.member.person),
+            None => Ok(self.people(tx)?.remove(0)),
+        }
+    }
+
+    /// One for each project that fits.
+    pub(super) fn actors(&self, tx: &Tx) -> Result<Vec<Actor<'_>>> {
+        let people = self.people(tx)?;
+        let mut actors: Vec<Actor> = Vec::new();
+        for person in &people {
+            for (project, access) in tx.memberships(person.id)? {
+                let fits = self.project.as_ref().is_none_or(|name| *name == project.name);
+                if fits && actors.iter().all(|actor| actor.project.id != project.id) {
+                    actors.push(Actor { who: self, project, member: Member { person: person.clone(), access } });
+                }
+            }
+        }
+        match &self.project {
+            Some(name) if actors.is_empty() => Err(match tx.project_named(name)? {
+                Some(project) => {
+                    Error::refused("not_a_member", format!("{} is not a member of {}", people[0].name, project.name))
+                        .hint("ask one of its owners, or act as a member with --as NAME")
+                }
+                None => unknown(
+                    "unknown_project",
+                    "project",
+                    name.as_str(),
+                    tx.projects()?.iter().map(|project| &project.name),
+                ),
+            }),
+            _ => Ok(actors),
+        }
+    }
+
+    pub(super) fn actor(&self, tx: &Tx) -> Result<Actor<'_>> {
+        <[Actor; 1]>::try_from(self.actors(tx)?).map(|[only]| only).map_err(|several| {
+            let names = listed(several.iter().map(|actor| &actor.project.name), "and");
+            Error::input("ambiguous_project", format!("more than one project fits: {names}"))
+                .hint("choose with --project NAME or PERMITCTL_PROJECT")
+        })
+    }
+
+    /// Fails with the code `code_required` or `not_enrolled`, on which a front can ask and try again.
+    pub(super) fn require_code(&self, tx: &Tx, person: &Person, purpose: &str) -> Result<()> {
+        if self.proof == Proof::Code(Verified(person.id)) {
+            return Ok(());
+        }
+        Err(match tx.login(person.id, true)? {
+            Some(_) => {
+                Error::refused("code_required", format!("{purpose} takes a code from {}'s authenticator", person.name))
+                    .hint("give it with --code")
+            }
+            None => {
+                Error::refused("not_enrolled", format!("{purpose} takes a code, and {} has not enrolled", person.name))
+                    .hint("run `permitctl enroll`, then give the code with --code")
+            }
+        })
+    }
+}
+
+impl Actor<'_> {
+    pub fn is_owner(&self) -> bool {
+        self.member.access.role == Role::Owner
+    }
+
+    pub fn owner(&self, purpose: &str) -> Result<Owner<'_>> {
+        if self.is_owner() {
+            return Ok(Owner(self));
+        }
+        let Member { person, access } = &self.member;
+        let message =
+            format!("only an owner of {} can {purpose}, and {} is its {}", self.project.name, person.name, access.role);
+        Err(Error::refused("owner_only", message).hint("ask an owner; `permitctl member list` names them"))
+    }
+
+    pub fn link(&self, tx: &Tx, name: &Name) -> Result<Link> {
+        match tx.link_named(self.project.id, name)? {
+            Some(link) => Ok(link),
+            None => {
+                let known = tx.links(self.project.id)?;
+                Err(unknown("unknown_connection", "connection", name.as_str(), known.iter().map(|link| &link.name)))
+            }
+        }
+    }
+
+    pub fn is_person_of(&self, link: &Link) -> bool {
+        link.member.person.id == self.member.person.id
+    }
+
+    /// A connection that is the actor's own, or any if the actor is an owner.
+    pub fn managed_link(&self, tx: &Tx, name: &Name) -> Result<Link> {
+        let link = self.link(tx, name)?;
+        if !self.is_person_of(&link) {
+            self.owner("use or change someone else's connection")?;
+        }
+        Ok(link)
+    }
+
+    pub fn event(&self, kind: EventKind, detail: impl Serialize) -> Event {
+        event(kind, &self.member.person.name, &self.who.account, detail)
+    }
+}
+
+pub(super) fn event(kind: EventKind, person: &Name, account: &str, detail: impl Serialize) -> Event {
+    Event {
+        kind,
+        person: person.to_string(),
+        account: account.to_owned(),
+        connection: None,
+        tool: None,
+        token: None,
+        arguments: None,
+        ran: false,
+        detail: serde_json::to_string(&detail).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,43 @@
+//! A private, consistent copy of the store that is safe to restore.
+
+use super::requests::close_tokens;
+use super::{Service, Who};
+use crate::approval::Status;
+use crate::error::{Error, Result};
+use crate::os;
+use std::path::Path;
+
+impl Service {
+    /// Open tokens are closed in the copy: restored, a signature that has since been used must not run again.
+    pub fn backup(&mut self, who: &Who, target: &Path) -> Result<()> {
+        self.read(|tx| {
+            let everywhere = Who { project: None, ..who.clone() };
+            let actors = everywhere.actors(tx)?;
+            let owner = actors.iter().find(|actor| actor.is_owner()).or(actors.first());
+            owner.map_or(Ok(()), |actor| actor.owner("back the store up").map(drop))
+        })?;
+        let failed = |cause: std::io::Error| {
+            Error::input("cannot_write", format!("cannot write {}: {cause}", target.display()))
+                .hint("name a file that does not exist yet")
+        };
+        if target.symlink_metadata().is_ok() {
+            return Err(failed(std::io::ErrorKind::AlreadyExists.into()));
+        }
+        // Under another name until it is whole, so that a half copy is never taken for a backup.
+        let partial =
+            target.with_added_extension(format!("{}.partial", data_encoding::HEXLOWER.encode(&os::random::<4>()?)));
+        os::create_private(&partial).map_err(failed)?;
+        let copied = self.store.copy_to(&partial).and_then(|copy| {
+            Self::on(copy).write(|tx| {
+                let why = "it was open when this backup was made";
+                tx.projects()?
+                    .iter()
+                    .try_for_each(|project| close_tokens(tx, project.id, Status::Expired, why, |_| true))?;
+                tx.set_clock()
+            })
+        });
+        copied
+            .and_then(|()| std::fs::rename(&partial, target).map_err(failed))
+            .inspect_err(|_| drop(std::fs::remove_file(&partial)))
+    }
+}

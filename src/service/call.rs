@@ -1,0 +1,220 @@
+//! The real decision: it records, mints, and uses a signature exactly once.
+
+use super::requests::{Asker, Draft, close_token};
+use super::simulate::Situation;
+use super::{Commit, Service, Ticket, Who};
+use crate::approval::{Request, Status};
+use crate::error::{Error, ErrorKind, Result};
+use crate::guard::{Caller, Case, Report, Row, Verdict};
+use crate::model::{Arguments, Digest, Name, Ruling, Signer, Step, ToolRef};
+use crate::store::{ConnectionId, Durability, Event, EventKind, ProjectId, Token, Tx};
+use serde::Serialize;
+
+pub enum Origin<'a> {
+    /// Someone with access to the store, perhaps on behalf of a connection.
+    Person { who: &'a Who, connection: Option<&'a Name> },
+    /// A connection that a gateway has identified.
+    Assistant { project: ProjectId, connection: ConnectionId, account: &'a str },
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Call<'a> {
+    pub tool: &'a ToolRef,
+    pub arguments: &'a Arguments,
+    pub agent: Option<&'a Name>,
+    /// The digest of the definition that the running server has for this tool.
+    pub live: Option<Digest>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    /// The caller runs the call if the answer is `execute`.
+    Run,
+    /// Only ask for a signature: none is used, and nothing runs.
+    Mint,
+}
+
+#[derive(Debug, Clone)]
+pub struct Guarded {
+    pub report: Report,
+    /// The request that must be decided first; when minting, also a signature that is already given.
+    pub ticket: Option<Ticket>,
+    /// The History row of a real call, with its number.
+    pub record: Option<(i64, Event)>,
+}
+
+#[derive(Serialize)]
+struct CallDetail<'a> {
+    decision: Ruling,
+    step: Step,
+    agent: &'a Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'static str>,
+}
+
+impl Origin<'_> {
+    pub(super) fn asker(&self, tx: &Tx) -> Result<Asker<'_>> {
+        match *self {
+            Self::Person { who, connection } => {
+                let actor = who.actor(tx)?;
+                let link = connection.map(|name| actor.managed_link(tx, name)).transpose()?;
+                let member = link.as_ref().map_or(actor.member, |link| link.member.clone());
+                Ok(Asker { project: actor.project, member, link, account: &who.account })
+            }
+            Self::Assistant { project, connection, account } => {
+                let (project, link) = tx.project(project)?.zip(tx.link(project, connection)?).ok_or_else(|| {
+                    Error::refused("disconnected", "this assistant has been disconnected")
+                        .hint("its person can connect it again")
+                })?;
+                Ok(Asker { project, member: link.member.clone(), link: Some(link), account })
+            }
+        }
+    }
+}
+
+impl Service {
+    /// Any error means that the call must not run. One of kind `Failed` is the step `not_recorded`.
+    pub fn guard(&mut self, origin: &Origin, call: Call) -> Result<Guarded> {
+        // Only the `used` mark needs the slower commit, and SQLite cannot switch inside a transaction.
+        let mut durability = Durability::KilledProcess;
+        loop {
+            let tx = self.begin_write(durability)?;
+            let asker = origin.asker(&tx)?;
+            let attempt = Attempt::new(&tx, &asker, call, Intent::Run)?;
+            if attempt.verdict == Some(Verdict::Signed) && durability != Durability::PowerCut {
+                durability = Durability::PowerCut;
+                continue;
+            }
+            let answer = attempt.settle()?;
+            tx.commit()?;
+            return answer;
+        }
+    }
+
+    /// Asks for a signature ahead of the call.
+    pub fn mint_signature(&mut self, origin: &Origin, call: Call, commit: Commit) -> Result<Guarded> {
+        self.transact(commit, |tx| Attempt::new(tx, &origin.asker(tx)?, call, Intent::Mint)?.settle()?)
+    }
+}
+
+/// One call, with all that bears on it read from one transaction.
+struct Attempt<'a> {
+    tx: &'a Tx<'a>,
+    asker: &'a Asker<'a>,
+    call: Call<'a>,
+    intent: Intent,
+    found: Situation,
+    /// The keyed digest of the arguments.
+    arguments: Digest,
+    binding: Digest,
+    /// The token behind the verdict.
+    decided: Option<Token>,
+    verdict: Option<Verdict>,
+}
+
+impl<'a> Attempt<'a> {
+    fn new(tx: &'a Tx<'a>, asker: &'a Asker<'a>, call: Call<'a>, intent: Intent) -> Result<Self> {
+        let found = Situation::load(tx, &asker.project, asker.link.as_ref(), call.tool, call.agent, call.live)?;
+        let action = &found.action;
+        let arguments = call.arguments.digest().keyed(&tx.digest_key()?);
+        let binding = Digest::of_parts(&[
+            b"signature",
+            asker.caller_key(&found.agent).as_bytes(),
+            action.id.connector.key().as_bytes(),
+            action.id.name.key().as_bytes(),
+            &action.definition.unwrap_or_default().0,
+            &arguments.0,
+        ]);
+        let signer = found.policy.settings.signer(action.money);
+        let overruled = intent == Intent::Mint && signer.admits(asker.member.access.role);
+        let (decided, verdict) = match tx.latest_token(binding)? {
+            Some(token) if token.life.refuses(tx.now) && !overruled => Some((token, Verdict::Declined)),
+            Some(token) if token.life.status(tx.now) == Status::Approved => still_signed(tx, token, signer)?,
+            _ => None,
+        }
+        .unzip();
+        Ok(Self { tx, asker, call, intent, found, arguments, binding, decided, verdict })
+    }
+
+    /// The inner error is a refusal whose record must still be committed.
+    fn settle(&self) -> Result<Result<Guarded>> {
+        let case = self.found.case()?;
+        let case = Case { caller: Caller { verdict: self.verdict, ..case.caller }, ..case };
+        let decision = case.decide();
+        let mut report = case.report(decision);
+        let decided = self.decided.as_ref().filter(|_| matches!(decision.row, Row::Signed | Row::Declined));
+        if let Some(Token { decider: Some(signer), life, note, .. }) = decided {
+            let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+            report.reason = format!("{} {} this very call{note}", signer.name, life.written);
+        }
+        let ticket = match self.ticket(&report, decided) {
+            Err(error) if error.kind != ErrorKind::Failed => {
+                self.record(Ruling::Refuse, report.step, None, Some(error.code))?;
+                return Ok(Err(error));
+            }
+            other => other?,
+        };
+        let token = ticket.as_ref().map(|ticket| &ticket.token).or(decided.map(|token| &token.text));
+        let record = self.record(report.decision, report.step, token.map(|token| token.short()), None)?;
+        Ok(Ok(Guarded { report, ticket, record }))
+    }
+
+    fn ticket(&self, report: &Report, decided: Option<&Token>) -> Result<Option<Ticket>> {
+        let Self { tx, asker, .. } = *self;
+        let Situation { policy, action, agent, .. } = &self.found;
+        let (settings, tool) = (&policy.settings, action.id.clone());
+        Ok(Some(match (report.decision, decided) {
+            (Ruling::Ask, _) => {
+                let request = Request::Signature {
+                    tool,
+                    money: action.money,
+                    can_make_changes: action.money || !action.only_reads(),
+                };
+                let arguments = Some((self.call.arguments, self.arguments));
+                asker.request(tx, Draft { request, binding: self.binding, agent, settings, arguments })?
+            }
+            (Ruling::PermissionRequired, _) => asker.request_grant(
+                tx,
+                agent,
+                settings,
+                Request::Grant { tool: Some(tool), scopes: report.missing_scopes.clone() },
+            )?,
+            (Ruling::Execute, Some(signed)) if self.intent == Intent::Mint => Ticket::new(tx, signed)?,
+            (Ruling::Execute, Some(signed)) => {
+                tx.update_token(&Token { life: signed.life.close(Status::Used, tx.now), ..signed.clone() })?;
+                return Ok(None);
+            }
+            (Ruling::Execute | Ruling::Refuse, _) => return Ok(None),
+        }))
+    }
+
+    fn record(
+        &self,
+        decision: Ruling,
+        step: Step,
+        token: Option<&str>,
+        error: Option<&'static str>,
+    ) -> Result<Option<(i64, Event)>> {
+        if self.intent == Intent::Mint {
+            return Ok(None);
+        }
+        let event = Event {
+            tool: Some(self.found.action.id.to_string()),
+            token: token.map(str::to_owned),
+            arguments: Some(self.arguments),
+            ran: decision == Ruling::Execute,
+            ..self.asker.event(EventKind::Call, CallDetail { decision, step, agent: &self.found.agent, error })
+        };
+        Ok(Some((self.tx.record(self.asker.project.id, [event.clone()])?, event)))
+    }
+}
+
+/// A signature counts only while its signer could still give it. One that does not is closed for good.
+fn still_signed(tx: &Tx, token: Token, needed: Signer) -> Result<Option<(Token, Verdict)>> {
+    let signer = token.decider.as_ref().map(|signer| tx.member(token.project, signer.id)).transpose()?.flatten();
+    if signer.is_some_and(|signer| needed.admits(signer.access.role)) {
+        return Ok(Some((token, Verdict::Signed)));
+    }
+    close_token(tx, token, Status::Expired, "its signer no longer has the right to sign it")?;
+    Ok(None)
+}

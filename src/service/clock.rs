@@ -1,0 +1,51 @@
+//! Time in the store never runs backward, so nothing expired comes back to life.
+
+use super::Service;
+use super::requests::close_tokens;
+use crate::approval::Status;
+use crate::error::Result;
+use crate::model::Time;
+use crate::store::Tx;
+
+/// A step back this small is a correction, and time stands still until the clock catches up.
+const TOLERANCE_SECONDS: i64 = 60;
+
+pub(super) fn keep_time(tx: &mut Tx) -> Result<()> {
+    let seen = tx.clock()?;
+    if tx.now.plus_seconds(TOLERANCE_SECONDS) < seen {
+        return start_over(tx);
+    }
+    tx.now = tx.now.max(seen);
+    // Once a second at most, so a busy gateway does not pay for it on each call.
+    if tx.now >= seen.plus_seconds(1) {
+        tx.set_clock()?;
+        tx.erase_arguments(tx.now)?;
+    }
+    Ok(())
+}
+
+/// No one can tell how much time has really passed, so all that is open ends, and the new time is taken as true.
+fn start_over(tx: &Tx) -> Result<()> {
+    for project in tx.projects()? {
+        close_tokens(tx, project.id, Status::Expired, "the system clock was set back", |_| true)?;
+    }
+    tx.forget_future()?;
+    tx.set_clock()
+}
+
+impl Service {
+    /// Reads at the later of the system's time and the store's.
+    pub(super) fn read_timed<T>(&mut self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let mut tx = self.store.begin_read((self.clock)())?;
+        tx.now = tx.now.max(tx.clock()?);
+        work(&tx)
+    }
+
+    /// Once someone is told that a token expired at `time`, the store must know that this time has come.
+    pub(super) fn remember(&mut self, time: Time) -> Result<()> {
+        if self.read(|tx| tx.clock())? < time {
+            self.write(|tx| tx.set_clock())?;
+        }
+        Ok(())
+    }
+}

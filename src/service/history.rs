@@ -1,0 +1,227 @@
+//! Reading, verifying and pruning History.
+
+use super::{Commit, Service, Who};
+use crate::error::{Error, Result};
+use crate::guard::Rules;
+use crate::model::text::quoted;
+use crate::model::{Digest, Name, Time, ToolRef};
+use crate::policy::{Agent, Reach};
+use crate::store::{Chain, EventKind, HistoryFilter, HistoryRow, ProjectId, Tx};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+/// Small enough that a waiting call hardly notices.
+const PRUNE_BATCH: usize = 2_000;
+
+#[derive(Debug, Clone, Default)]
+pub struct HistoryQuery {
+    pub connection: Option<Name>,
+    pub tool: Option<ToolRef>,
+    pub since: Option<Time>,
+    /// Only rows after, or before, this number.
+    pub after: Option<i64>,
+    pub before: Option<i64>,
+    /// The latest so many that fit.
+    pub limit: Option<usize>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct HistoryEntry {
+    pub seq: i64,
+    pub at: Time,
+    pub event: EventKind,
+    pub person: String,
+    pub account: String,
+    pub connection: Option<String>,
+    pub tool: Option<String>,
+    pub token: Option<String>,
+    #[serde(rename = "argumentsDigest")]
+    pub arguments: Option<Digest>,
+    #[serde(flatten)]
+    pub detail: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Verification {
+    pub ok: bool,
+    pub rows: i64,
+    /// The last good row's number and hash, to keep elsewhere.
+    pub head: String,
+    pub problem: Option<String>,
+}
+
+impl From<HistoryRow> for HistoryEntry {
+    fn from(HistoryRow { seq, at, event, .. }: HistoryRow) -> Self {
+        let mut detail: Map<String, Value> = serde_json::from_str(&event.detail).unwrap_or_default();
+        detail.shift_remove("tool");
+        let crate::store::Event { kind, person, account, connection, tool, token, arguments, .. } = event;
+        Self { seq, at, event: kind, person, account, connection, tool, token, arguments, detail }
+    }
+}
+
+impl HistoryEntry {
+    /// What happened, on one line. Not yet escaped.
+    pub fn in_words(&self) -> String {
+        let field = |name: &str| self.detail.get(name).unwrap_or(&Value::Null);
+        let text = |name: &str| field(name).as_str().unwrap_or_default();
+        let tool = self.tool.as_deref().unwrap_or("more permission");
+        let token = self.token.as_ref().map(|token| format!(" [{token}]")).unwrap_or_default();
+        let with = |label: &str, value: &str| if value.is_empty() { String::new() } else { format!("{label}{value}") };
+        match self.event {
+            EventKind::Change => {
+                let widens = if field("widens") == true { " (widens)" } else { "" };
+                format!("{}: {}{widens}", text("key"), crate::analysis::transition(field("before"), field("after")))
+            }
+            EventKind::Call => {
+                format!("{} {tool} ({}{}){token}", text("decision"), text("step"), with(", ", text("error")))
+            }
+            EventKind::Outcome => format!("{tool}: {}{token}", text("outcome")),
+            EventKind::Request | EventKind::Approved | EventKind::Declined => {
+                format!("{} for {tool}{}{token}", text("kind"), with(": ", text("note")))
+            }
+            EventKind::Closed => format!("{tool}: {}{token}", text("reason")),
+            EventKind::Login => text("what").to_owned(),
+            EventKind::Pruned => format!("rows up to {}", field("through")),
+        }
+    }
+}
+
+impl Service {
+    /// Oldest first, with the number of the project's latest row, from which to follow.
+    pub fn history(&mut self, who: &Who, query: &HistoryQuery) -> Result<(Vec<HistoryEntry>, i64)> {
+        self.read(|tx| {
+            let actor = who.actor(tx)?;
+            let project = actor.project.id;
+            let mut filter =
+                HistoryFilter { after: query.after.unwrap_or(0), before: query.before, ..HistoryFilter::default() };
+            // What has been removed still has its History, so an unknown name is an error only if it has none.
+            if let Some(name) = &query.connection {
+                let link = tx.link_named(project, name)?;
+                filter.connection = Some(link.as_ref().map_or(name, |link| &link.name).to_string());
+                if link.is_none()
+                    && !has_rows(
+                        tx,
+                        project,
+                        HistoryFilter { connection: filter.connection.clone(), ..HistoryFilter::default() },
+                    )?
+                {
+                    actor.link(tx, name)?;
+                }
+            }
+            if let Some(typed) = &query.tool {
+                let found = Rules::new(&tx.policy_for_call(project, typed, &Agent::default_name())?).find(typed);
+                filter.tool = Some(found.as_ref().map_or_else(|| typed.to_string(), |action| action.id.to_string()));
+                if found.is_none()
+                    && !has_rows(tx, project, HistoryFilter { tool: filter.tool.clone(), ..HistoryFilter::default() })?
+                {
+                    return Err(Rules::new(&tx.policy(project, &Reach::All)?).unknown(typed));
+                }
+            }
+            let mut entries = Vec::new();
+            tx.history(project, &filter, |row| {
+                let row = row?;
+                let fits = query.since.is_none_or(|since| row.at >= since);
+                entries.extend(fits.then(|| HistoryEntry::from(row)));
+                Ok(fits && query.limit.is_none_or(|limit| entries.len() < limit))
+            })?;
+            entries.reverse();
+            Ok((entries, tx.history_head(project)?.seq))
+        })
+    }
+
+    /// Walks the chain. `kept` is a head printed earlier, which must still be on it.
+    pub fn verify_history(&mut self, who: &Who, kept: Option<&str>) -> Result<Verification> {
+        let kept = kept.map(parse_head).transpose()?;
+        self.read(|tx| {
+            let project = who.actor(tx)?.project.id;
+            let base = tx.history_base(project)?;
+            let (mut at, mut problem, mut pruned_through) = (base, None, 0);
+            let mut kept_found = kept.is_none_or(|kept| kept == base);
+            tx.history(project, &HistoryFilter { oldest_first: true, ..HistoryFilter::default() }, |row| {
+                match row {
+                    Ok(row) if row.seq != at.seq + 1 => problem = Some(format!("row {} is missing", at.seq + 1)),
+                    Ok(row) if at.then(row.at, &row.event).hash == row.hash => {
+                        at = Chain { seq: row.seq, hash: row.hash };
+                        kept_found |= kept == Some(at);
+                        if row.event.kind == EventKind::Pruned {
+                            let through = HistoryEntry::from(row).detail.get("through").and_then(Value::as_i64);
+                            pruned_through = pruned_through.max(through.unwrap_or(0));
+                        }
+                    }
+                    _ => problem = Some(format!("row {} was edited", at.seq + 1)),
+                }
+                Ok(problem.is_none())
+            })?;
+            let head = tx.history_head(project)?;
+            let problem = problem.or_else(|| match kept {
+                _ if at != head => Some(format!("the rows after {} were removed or replaced", at.seq.min(head.seq))),
+                _ if base.seq > pruned_through => {
+                    Some(format!("the rows up to {} were removed, and not by pruning", base.seq))
+                }
+                Some(kept) if kept.seq < base.seq => {
+                    Some(format!("row {} has been pruned, so that head cannot be checked", kept.seq))
+                }
+                Some(kept) if !kept_found => Some(format!("row {} is not the one that the kept head names", kept.seq)),
+                _ => None,
+            });
+            let head = format!("{}:{}", at.seq, data_encoding::HEXLOWER.encode(&at.hash.0));
+            Ok(Verification { ok: problem.is_none(), rows: at.seq - base.seq, head, problem })
+        })
+    }
+
+    /// Removes the oldest rows, up to the first that is not before `before`, and says how many.
+    pub fn prune_history(&mut self, who: &Who, before: Time, commit: Commit) -> Result<i64> {
+        let (project, base, cuts) = self.read(|tx| {
+            let actor = who.actor(tx)?;
+            let project = actor.owner("prune History")?.project.id;
+            let (mut cuts, mut rows) = (Vec::new(), 0);
+            tx.history(project, &HistoryFilter { oldest_first: true, ..HistoryFilter::default() }, |row| {
+                let row = row?;
+                if row.at < before {
+                    cuts.truncate(rows / PRUNE_BATCH);
+                    cuts.push(Chain { seq: row.seq, hash: row.hash });
+                    rows += 1;
+                }
+                Ok(row.at < before)
+            })?;
+            Ok((project, tx.history_base(project)?, cuts))
+        })?;
+        let through = cuts.last().map_or(base.seq, |last| last.seq);
+        if commit.is_dry() || cuts.is_empty() {
+            return Ok(through - base.seq);
+        }
+        // Announced first, so that the chain verifies after every batch.
+        self.write(|tx| {
+            let actor = who.actor(tx)?;
+            tx.record(project, [actor.owner("prune History")?.event(EventKind::Pruned, json!({ "through": through }))])
+        })?;
+        for cut in cuts {
+            self.write(
+                |tx| if tx.history_base(project)?.seq < cut.seq { tx.prune_history(project, cut) } else { Ok(()) },
+            )?;
+            // Long enough for a waiting writer to take its turn.
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        Ok(through - base.seq)
+    }
+}
+
+fn has_rows(tx: &Tx, project: ProjectId, filter: HistoryFilter) -> Result<bool> {
+    let mut any = false;
+    tx.history(project, &filter, |_| {
+        any = true;
+        Ok(false)
+    })?;
+    Ok(any)
+}
+
+fn parse_head(text: &str) -> Result<Chain> {
+    let head = text
+        .trim()
+        .split_once(':')
+        .and_then(|(seq, hash)| Some(Chain { seq: seq.parse().ok()?, hash: hash.parse().ok()? }));
+    head.ok_or_else(|| {
+        Error::input("invalid_head", format!("{} is not a head", quoted(text)))
+            .hint("give it as `history verify` printed it: ROW:HASH")
+    })
+}

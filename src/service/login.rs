@@ -1,0 +1,88 @@
+//! Enrolling, and spending a code.
+
+use super::actor::event;
+use super::{Proof, Service, Verified, Who};
+use crate::approval::{Login, NewLogin, Tries, hash_password};
+use crate::error::{Error, Result};
+use crate::model::{Name, Secret};
+use crate::os;
+use crate::store::{EventKind, Person, Tx};
+use serde_json::json;
+
+impl Service {
+    /// The person who acts, and whether they have a login.
+    pub fn enrolment(&mut self, who: &Who) -> Result<(Name, bool)> {
+        self.read(|tx| {
+            let person = who.person(tx)?;
+            Ok((person.name, tx.login(person.id, true)?.is_some()))
+        })
+    }
+
+    /// Sets up a login that counts once its first code confirms it. Until then any older one stays in force.
+    pub fn begin_enrolment(&mut self, who: &Who, password: &Secret) -> Result<NewLogin> {
+        let password_hash = hash_password(password)?;
+        self.write(|tx| {
+            let person = who.person(tx)?;
+            if tx.login(person.id, true)?.is_some() {
+                who.require_code(tx, &person, "enrolling again")?;
+            }
+            let (login, shown) = Login::new(&person.name, password_hash, os::random()?)?;
+            tx.put_login(person.id, false, &login)?;
+            Ok(shown)
+        })
+    }
+
+    pub fn confirm_enrolment(&mut self, who: &Who, code: &str) -> Result<Proof> {
+        self.spend_code(who, code, false)
+    }
+
+    /// Spends a code. The proof covers all that one command or form then decides.
+    pub fn verify_code(&mut self, who: &Who, code: &str) -> Result<Proof> {
+        self.spend_code(who, code, true)
+    }
+
+    fn spend_code(&mut self, who: &Who, code: &str, confirmed: bool) -> Result<Proof> {
+        let login_of = |tx: &Tx, person: &Person| {
+            tx.login(person.id, confirmed)?.ok_or_else(|| match confirmed {
+                true => Error::refused("not_enrolled", format!("{} has not enrolled", person.name))
+                    .hint("run: permitctl enroll"),
+                false => Error::input("not_enrolling", "no enrolment awaits a code")
+                    .hint("start one: permitctl enroll --password-stdin"),
+            })
+        };
+        // Committed first, so that killing the process cannot buy a free try.
+        let person = self.write(|tx| {
+            let person = who.person(tx)?;
+            login_of(tx, &person)?;
+            tx.set_tries(person.id, tx.tries(person.id)?.count(tx.now)?)?;
+            Ok(person)
+        })?;
+        let right = self.write(|tx| {
+            let mut login = login_of(tx, &person)?;
+            if !login.spend(code, tx.now)? {
+                record_login(tx, who, &person, "a wrong code")?;
+                return Ok(false);
+            }
+            tx.set_tries(person.id, Tries::default())?;
+            if confirmed {
+                tx.put_login(person.id, true, &login)?;
+            } else {
+                tx.replace_login(person.id, &login)?;
+                record_login(tx, who, &person, "enrolled")?;
+            }
+            Ok(true)
+        })?;
+        right.then_some(Proof::Code(Verified(person.id))).ok_or_else(|| {
+            Error::refused("wrong_code", "that code is wrong, or already used")
+                .hint("wait for the authenticator's next code, or use a recovery code")
+        })
+    }
+}
+
+/// A login belongs to no one project, so each of the person's projects hears of it.
+pub(super) fn record_login(tx: &Tx, who: &Who, person: &Person, what: &str) -> Result<()> {
+    for (project, _) in tx.memberships(person.id)? {
+        tx.record(project.id, [event(EventKind::Login, &person.name, &who.account, json!({ "what": what }))])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,192 @@
+//! Reading and saving a project's policy.
+
+use super::actor::Owner;
+use super::{Commit, Saved, Service, Who};
+use crate::analysis::{Edit, changes};
+use crate::error::{Error, Result};
+use crate::model::text::{listed, shell_word};
+use crate::model::{ConnectorId, Definition, Mode, ScopeKind, ScopeName, Time, ToolList, limits};
+use crate::policy::{Policy, Reach};
+use crate::store::{Project, ProjectId, Tx};
+
+/// A policy as it is and as it should be: the whole of it, or the same part of each.
+pub(super) struct Revision<'a> {
+    pub reach: Reach,
+    pub before: Policy,
+    pub after: Policy,
+    pub lists: Vec<(&'a ConnectorId, &'a ToolList)>,
+}
+
+/// A part of a policy cannot suggest the right name, so an unknown name is looked up again in the whole.
+pub(super) fn with_suggestions<T>(
+    tx: &Tx,
+    project: ProjectId,
+    part: Policy,
+    work: impl Fn(Policy) -> Result<T>,
+) -> Result<T> {
+    work(part).or_else(|error| match error.code {
+        "unknown_tool" | "unknown_agent" => Err(work(tx.policy(project, &Reach::All)?).err().unwrap_or(error)),
+        _ => Err(error),
+    })
+}
+
+impl Service {
+    pub fn policy(&mut self, who: &Who, reach: &Reach) -> Result<(Project, Policy)> {
+        self.read(|tx| {
+            let project = who.actor(tx)?.project;
+            tx.policy(project.id, reach).map(|policy| (project, policy))
+        })
+    }
+
+    /// The project as it is now; its revision tells whether anything has changed.
+    pub fn project(&mut self, who: &Who) -> Result<Project> {
+        self.read(|tx| Ok(who.actor(tx)?.project))
+    }
+
+    /// A server's definitions as it last reported them.
+    pub fn reported_definitions(&mut self, who: &Who, server: &ConnectorId) -> Result<Vec<Definition>> {
+        self.read(|tx| {
+            let project = who.actor(tx)?.project.id;
+            let policy = tx.policy(project, &Reach::Connector(server.clone()))?;
+            policy.server(server)?;
+            let reported =
+                policy.connectors[server].tools.iter().filter_map(|(name, entry)| Some((name, entry.reported?)));
+            reported
+                .filter_map(|(name, digest)| tx.definition(project, &server.tool(name), digest).transpose())
+                .collect()
+        })
+    }
+
+    pub fn edit(&mut self, who: &Who, edit: &Edit, commit: Commit) -> Result<Saved> {
+        self.save(commit, |tx| {
+            let actor = who.actor(tx)?;
+            let owner = actor.owner("change permissions")?;
+            let reach = edit.reach();
+            let part = tx.policy(owner.project.id, &reach)?;
+            let ((after, notes), before) =
+                with_suggestions(tx, owner.project.id, part, |before| Ok((edit.apply(&before)?, before)))?;
+            let revision = Revision { reach, before, after, lists: edit.tool_list().into_iter().collect() };
+            Ok(revision.save(tx, owner, commit)?.and(Saved::new(Vec::new(), notes)))
+        })
+    }
+}
+
+impl Revision<'_> {
+    pub fn save(&self, tx: &Tx, owner: Owner, commit: Commit) -> Result<Saved> {
+        let project = owner.project.id;
+        let changes = changes(&self.before, &self.after);
+        if !commit.is_dry() && changes.iter().any(|change| change.tool.is_some()) {
+            count_save(tx, project)?;
+        }
+        self.refuse_removing_agent_in_use(tx, project)?;
+        let notes = self.connections_left_behind(tx, project)?;
+        self.write(tx, project)?;
+        let saved = owner.record_changes(tx, changes, None)?;
+        Ok(saved.and(self.settle_scopes(tx, owner)?).and(Saved::new(Vec::new(), notes)))
+    }
+
+    /// Writes the rows, then reads them back: what is shown is what is stored.
+    pub fn write(&self, tx: &Tx, project: ProjectId) -> Result<()> {
+        let Self { before, after, .. } = self;
+        tx.save_policy(project, before, after)?;
+        if after.tool_count() > before.tool_count() {
+            limits::check_tool_count(tx.tool_count(project)?)?;
+        }
+        for (server, list) in &self.lists {
+            tx.add_definitions(project, server, list)?;
+        }
+        if matches!(self.reach, Reach::All | Reach::Connector(_)) {
+            let changed = before.servers().filter(|(id, _)| before.connectors.get(id) != after.connectors.get(id));
+            for (server, _) in changed {
+                tx.drop_stale_definitions(project, server)?;
+            }
+        }
+        let stored = tx.policy(project, &self.reach)?;
+        // The rows around the edited ones may differ, as a link is made or undone.
+        let tools_match = stored.connectors.iter().all(|(id, connector)| {
+            let meant = |name| after.connectors.get(id).and_then(|meant| meant.tools.get(name));
+            connector.tools.iter().all(|(name, entry)| meant(name).is_none_or(|meant| meant == entry))
+        });
+        if !(tools_match
+            && stored.settings == after.settings
+            && stored.agents == after.agents
+            && stored.scopes == after.scopes)
+        {
+            return Err(
+                Error::failed("store_damaged", "the store did not keep what was written").hint("restore a backup")
+            );
+        }
+        Ok(())
+    }
+
+    fn refuse_removing_agent_in_use(&self, tx: &Tx, project: ProjectId) -> Result<()> {
+        let is_gone = |name| self.after.agent(Some(name)).is_err();
+        let Some(first) = self.before.agents.keys().find(|name| !self.after.agents.contains_key(name) && is_gone(name))
+        else {
+            return Ok(());
+        };
+        let links = tx.links(project)?;
+        let Some(link) = links.iter().find(|link| link.agent.as_ref().is_some_and(is_gone)) else {
+            return Ok(());
+        };
+        let agent = link.agent.as_ref().unwrap_or(first);
+        Err(Error::refused("agent_in_use", format!("the agent {agent} is in use by the connection {}", link.name))
+            .hint(format!("untie it first: permitctl connection set {} --no-agent", shell_word(&link.name))))
+    }
+
+    /// A mode is only a reading of scopes, so no connection gets a new server's scopes by itself.
+    fn connections_left_behind(&self, tx: &Tx, project: ProjectId) -> Result<Vec<String>> {
+        let added: Vec<_> =
+            self.after.connectors.keys().filter(|id| self.before.known_connector(id).is_none()).collect();
+        if added.is_empty() {
+            return Ok(Vec::new());
+        }
+        let scopes = self.before.all_scopes();
+        let note = |link: &crate::store::Link| {
+            let fix = match link.member.access.mode_of(&tx.granted(link)?, &scopes) {
+                Mode::Custom => format!("--add {}", shell_word(ScopeName::of(added[0], ScopeKind::View))),
+                mode => format!("--mode {mode}"),
+            };
+            let (name, person) = (&link.name, &link.member.person.name);
+            let command = format!("permitctl connection set {} {fix}", shell_word(name));
+            Ok(format!(
+                "the connection {name} lacks the scopes of {}; {person} can run: {command}",
+                listed(added.iter().take(5), "and")
+            ))
+        };
+        tx.links(project)?.iter().map(note).collect()
+    }
+
+    /// Takes scopes that are gone, or that their holders no longer hold, out of members and connections.
+    fn settle_scopes(&self, tx: &Tx, owner: Owner) -> Result<Saved> {
+        let Self { before, after, .. } = self;
+        let mut saved = Saved::default();
+        if before.scopes == after.scopes && before.connectors.keys().all(|id| after.known_connector(id).is_some()) {
+            return Ok(saved);
+        }
+        for mut member in tx.members(owner.project.id)? {
+            // A removal outlasts its scope, so that the scope's return gives nothing back.
+            member.access.exceptions.retain(|scope, added| !*added || after.known_scope(scope).is_some());
+            tx.put_member(owner.project.id, &member)?;
+        }
+        for link in tx.links(owner.project.id)? {
+            saved = saved.and(owner.drop_lost_scopes(tx, &link, after)?);
+        }
+        Ok(saved)
+    }
+}
+
+fn count_save(tx: &Tx, project: ProjectId) -> Result<()> {
+    let over_at = |time: &Time| time.plus_minutes(1);
+    let mut recent = tx.recent_saves(project)?;
+    recent.retain(|time| over_at(time) > tx.now);
+    if recent.len() >= limits::SAVES_PER_MINUTE {
+        let wait = tx.now.seconds_until(over_at(&recent[0]));
+        let message =
+            format!("nothing was saved: the project has had {} saves in the last minute", limits::SAVES_PER_MINUTE);
+        return Err(Error::too_many("rate_limited", message)
+            .hint(format!("try again in {wait} seconds, or put many changes in one `set` or `apply`")));
+    }
+    recent.push(tx.now);
+    tx.set_recent_saves(project, &recent)
+}

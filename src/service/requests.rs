@@ -1,0 +1,218 @@
+//! Making requests and closing them. Deciding them is in `tokens`.
+
+use super::actor::event;
+use super::simulate::Situation;
+use super::{Commit, Origin, Service};
+use crate::approval::{Asking, Kind, Life, Request, Status, TokenText};
+use crate::error::{Error, Result};
+use crate::guard::{Row, WantedScope};
+use crate::model::{Arguments, Digest, Name, Ruling, ScopeName, Time, ToolRef, limits};
+use crate::os;
+use crate::policy::{Agent, Reach, Settings};
+use crate::store::{Event, EventKind, Link, Member, Project, ProjectId, Token, Tx};
+use serde::Serialize;
+use serde_json::json;
+use std::collections::BTreeSet;
+
+/// Where `serve` listens unless told otherwise.
+pub const DEFAULT_PUBLIC_URL: &str = "http://127.0.0.1:7464";
+
+/// What a caller is handed for a request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ticket {
+    pub token: TokenText,
+    pub kind: Kind,
+    pub status: Status,
+    pub approval_url: String,
+    pub expires_at: Time,
+    /// It was made just now, not found pending.
+    #[serde(skip)]
+    pub is_new: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Wanted {
+    Scopes(Vec<ScopeName>),
+    /// Whatever this tool needs.
+    Tool(ToolRef),
+}
+
+/// A caller, looked up.
+pub(super) struct Asker<'a> {
+    pub project: Project,
+    pub member: Member,
+    pub link: Option<Link>,
+    pub account: &'a str,
+}
+
+/// A token to be, unless the same one is pending.
+pub(super) struct Draft<'a> {
+    pub request: Request,
+    pub binding: Digest,
+    pub agent: &'a Name,
+    pub settings: &'a Settings,
+    /// With their keyed digest.
+    pub arguments: Option<(&'a Arguments, Digest)>,
+}
+
+impl Ticket {
+    pub(super) fn new(tx: &Tx, token: &Token) -> Result<Self> {
+        Ok(Self {
+            token: token.text.clone(),
+            kind: token.request.kind(),
+            status: token.life.status(tx.now),
+            approval_url: token.text.link(tx.public_url()?.as_deref().unwrap_or(DEFAULT_PUBLIC_URL)),
+            expires_at: token.life.expires_at,
+            is_new: false,
+        })
+    }
+}
+
+impl Asker<'_> {
+    pub fn caller_key(&self, agent: &Name) -> String {
+        Token::caller_key(
+            self.project.id,
+            self.link.as_ref().map(|link| link.connection),
+            self.member.person.id,
+            agent.key(),
+        )
+    }
+
+    pub fn event(&self, kind: EventKind, detail: impl Serialize) -> Event {
+        let connection = self.link.as_ref().map(|link| link.name.to_string());
+        Event { connection, ..event(kind, &self.member.person.name, self.account, detail) }
+    }
+
+    pub fn request(&self, tx: &Tx, draft: Draft) -> Result<Ticket> {
+        if let Some(pending) =
+            tx.latest_token(draft.binding)?.filter(|token| token.life.status(tx.now) == Status::Pending)
+        {
+            return Ticket::new(tx, &pending);
+        }
+        if draft.arguments.is_some_and(|(arguments, _)| arguments.raw().get().len() > limits::SIGNATURE_ARGUMENT_BYTES)
+        {
+            let limit = limits::SIGNATURE_ARGUMENT_BYTES >> 20;
+            return Err(Error::input(
+                "too_large",
+                format!("the arguments are larger than the {limit} MiB that can be put up for a signature"),
+            )
+            .hint("send less in one call"));
+        }
+        let caller = self.caller_key(draft.agent);
+        if tx.pending_count(self.project.id, &caller)? >= limits::PENDING_PER_CALLER {
+            return Err(Error::too_many(
+                "too_many_pending",
+                format!("this caller has {} requests pending", limits::PENDING_PER_CALLER),
+            )
+            .hint("wait until some are decided; `permitctl token review` goes through them"));
+        }
+        let asking = Asking {
+            person: self.member.person.name.clone(),
+            connection: self.link.as_ref().map(|link| link.name.clone()),
+            agent: draft.agent.clone(),
+        };
+        let token = Token {
+            text: TokenText::from_random(os::random()?),
+            project: self.project.id,
+            person: self.member.person.id,
+            connection: self.link.as_ref().map(|link| link.connection),
+            binding: draft.binding,
+            arguments_digest: draft.arguments.map(|(_, digest)| digest),
+            asking,
+            life: Life::begin(draft.request.kind(), draft.settings, tx.now),
+            request: draft.request,
+            created_at: tx.now,
+            decider: None,
+            note: None,
+        };
+        tx.add_token(&token, &caller, draft.arguments.map(|(arguments, _)| arguments))?;
+        tx.record(self.project.id, [about(&token, self.event(EventKind::Request, &token.request))])?;
+        Ok(Ticket { is_new: true, ..Ticket::new(tx, &token)? })
+    }
+
+    /// A request for exactly these scopes.
+    pub fn request_grant(&self, tx: &Tx, agent: &Name, settings: &Settings, request: Request) -> Result<Ticket> {
+        let caller = self.caller_key(agent);
+        let mut parts = vec![b"grant", caller.as_bytes()];
+        if let Request::Grant { scopes, .. } = &request {
+            parts.extend(scopes.iter().map(|wanted| wanted.scope.as_str().as_bytes()));
+        }
+        let binding = Digest::of_parts(&parts);
+        self.request(tx, Draft { request, binding, agent, settings, arguments: None })
+    }
+}
+
+impl Service {
+    /// The link that the wall would give. `None` if the connection already has all that is wanted.
+    pub fn mint_grant(&mut self, origin: &Origin, wanted: &Wanted, commit: Commit) -> Result<Option<Ticket>> {
+        self.transact(commit, |tx| {
+            let asker = origin.asker(tx)?;
+            let link = asker.link.as_ref().ok_or_else(|| {
+                Error::input("missing_connection", "a grant is for a connection").hint("name it with --connection")
+            })?;
+            if let Origin::Person { who, .. } = origin {
+                who.actor(tx)?.require_own(link, "ask for more")?;
+            }
+            let (policy, tool, missing) = match wanted {
+                Wanted::Tool(tool) => {
+                    let found = Situation::load(tx, &asker.project, Some(link), tool, None, None)?;
+                    let case = found.case()?;
+                    let decision = case.decide();
+                    if decision.ruling() == Ruling::Refuse {
+                        let message =
+                            format!("no permission would let {} run: {}", found.action.id, case.reason(decision));
+                        return Err(Error::refused("refused", message).hint("only an owner can change that"));
+                    }
+                    let missing =
+                        if decision.row == Row::Wall { case.caller.missing_scopes(&found.action) } else { Vec::new() };
+                    (found.policy, Some(found.action.id), missing)
+                }
+                Wanted::Scopes(scopes) => {
+                    let policy = tx.policy(asker.project.id, &Reach::Frame)?;
+                    let known: BTreeSet<_> =
+                        scopes.iter().map(|scope| Ok(policy.scope(scope)?.name)).collect::<Result<_>>()?;
+                    let missing = known.difference(&tx.granted(link)?).cloned().collect();
+                    (policy, None, missing)
+                }
+            };
+            let scopes: Vec<_> = missing.iter().map(|scope| WantedScope::new(&policy, scope)).collect();
+            let agent = link.agent.clone().unwrap_or_else(Agent::default_name);
+            (!scopes.is_empty())
+                .then(|| asker.request_grant(tx, &agent, &policy.settings, Request::Grant { tool, scopes }))
+                .transpose()
+        })
+    }
+}
+
+/// Fills in which token an event is about.
+pub(super) fn about(token: &Token, event: Event) -> Event {
+    Event {
+        connection: token.asking.connection.as_ref().map(ToString::to_string),
+        tool: token.request.tool().map(ToString::to_string),
+        token: Some(token.text.short().to_owned()),
+        arguments: token.arguments_digest,
+        ..event
+    }
+}
+
+/// Closes a token for a reason other than a decision on it.
+pub(super) fn close_token(tx: &Tx, mut token: Token, status: Status, why: &str) -> Result<()> {
+    token.life = token.life.close(status, tx.now);
+    token.note = Some(why.to_owned());
+    tx.update_token(&token)?;
+    let closed =
+        event(EventKind::Closed, &token.asking.person, &os::account(), json!({ "status": status, "reason": why }));
+    tx.record(token.project, [about(&token, closed)]).map(drop)
+}
+
+/// Closes the chosen tokens among those that are open.
+pub(super) fn close_tokens(
+    tx: &Tx,
+    project: ProjectId,
+    status: Status,
+    why: &str,
+    chosen: impl Fn(&Token) -> bool,
+) -> Result<()> {
+    tx.open_tokens(project)?.into_iter().filter(chosen).try_for_each(|token| close_token(tx, token, status, why))
+}

@@ -1,0 +1,86 @@
+//! What every save shares: all or nothing, History in the same transaction, dry runs and confirmation.
+
+use super::Service;
+use super::actor::Actor;
+use crate::analysis::Change;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::Name;
+use crate::store::{Durability, Event, EventKind, Tx};
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Commit<'a> {
+    Now,
+    /// Does all that a save does, then rolls it back.
+    DryRun,
+    /// Saves only if the changes are still the ones that were shown.
+    IfStill(&'a [Change]),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Saved {
+    pub widens: bool,
+    pub changes: Vec<Change>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+impl Saved {
+    pub fn new(changes: Vec<Change>, notes: Vec<String>) -> Self {
+        Self { widens: changes.iter().any(|change| change.widens), changes, notes }
+    }
+
+    pub(super) fn and(mut self, more: Self) -> Self {
+        self.changes.extend(more.changes);
+        self.notes.extend(more.notes);
+        Self::new(self.changes, self.notes)
+    }
+}
+
+impl Commit<'_> {
+    pub fn is_dry(self) -> bool {
+        matches!(self, Self::DryRun)
+    }
+}
+
+impl Service {
+    pub(super) fn save(&mut self, commit: Commit, work: impl FnOnce(&Tx) -> Result<Saved>) -> Result<Saved> {
+        self.transact(commit, |tx| {
+            let saved = work(tx)?;
+            if matches!(commit, Commit::IfStill(shown) if shown != saved.changes) {
+                return Err(Error::refused("plan_changed", "the project changed after this plan was shown")
+                    .hint("run the command again to see the new plan"));
+            }
+            Ok(saved)
+        })
+    }
+
+    pub(super) fn transact<T>(&mut self, commit: Commit, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let attempt = || {
+            let tx = self.begin_write(Durability::PowerCut)?;
+            let done = work(&tx)?;
+            if !commit.is_dry() {
+                tx.commit()?;
+            }
+            Ok(done)
+        };
+        attempt()
+            .map_err(|error: Error| if error.kind == ErrorKind::Failed { error.at("nothing was saved") } else { error })
+    }
+}
+
+impl Actor<'_> {
+    /// Writes one History row for each change, and tells running gateways to look again.
+    pub fn record_changes(&self, tx: &Tx, changes: Vec<Change>, connection: Option<&Name>) -> Result<Saved> {
+        if !changes.is_empty() {
+            let events = changes.iter().map(|change| Event {
+                tool: change.tool.as_ref().map(ToString::to_string),
+                connection: connection.map(ToString::to_string),
+                ..self.event(EventKind::Change, change)
+            });
+            tx.record(self.project.id, events)?;
+            tx.bump_revision(self.project.id)?;
+        }
+        Ok(Saved::new(changes, Vec::new()))
+    }
+}

@@ -1,0 +1,143 @@
+//! Decisions that write nothing, and the rows that any one decision reads.
+
+use super::connections::holds;
+use super::policy::with_suggestions;
+use super::{Service, Who};
+use crate::error::{Error, Result};
+use crate::guard::{Action, Caller, Case, Rules};
+use crate::model::{Autonomy, Digest, Name, ScopeName, ToolRef};
+use crate::policy::{Agent, Policy, Reach};
+use crate::store::{Link, Project, Tx};
+use std::collections::BTreeSet;
+
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub tool: ToolRef,
+    pub agent: Option<Name>,
+    /// A what-if agent that forbids nothing.
+    pub autonomy: Option<Autonomy>,
+    pub connection: Option<Name>,
+}
+
+/// A connection as the guard sees it.
+#[derive(Debug, Clone)]
+pub struct Assistant {
+    pub name: Name,
+    pub project: Name,
+    pub agent: Option<Name>,
+    /// What it was granted and its person holds now.
+    pub usable: BTreeSet<ScopeName>,
+}
+
+/// All that one decision reads from the store.
+pub(super) struct Situation {
+    pub policy: Policy,
+    pub action: Action,
+    pub agent: Name,
+    pub assistant: Option<Assistant>,
+}
+
+/// Puts a query to rules that are already loaded, and hands the case to `show`.
+pub fn simulate<T>(
+    rules: &Rules,
+    query: &Query,
+    assistant: Option<&Assistant>,
+    show: impl FnOnce(&Case) -> T,
+) -> Result<T> {
+    if query.agent.is_some() && query.autonomy.is_some() {
+        return Err(
+            Error::input("conflicting_input", "both an agent and an autonomy are given").hint("give one of them")
+        );
+    }
+    let action = rules.resolve(&query.tool)?;
+    let tie = assistant.and_then(|assistant| assistant.agent.as_ref());
+    let what_if = query.autonomy.filter(|_| tie.is_none()).map(Agent::with);
+    let (name, agent) = rules.policy.agent(tie.or(query.agent.as_ref()))?;
+    let (name, agent) = what_if.as_ref().map_or((Some(&name), agent), |agent| (None, agent));
+    Ok(show(&case(rules.policy, &action, name, agent, assistant)))
+}
+
+fn case<'a>(
+    policy: &'a Policy,
+    action: &'a Action,
+    name: Option<&'a Name>,
+    agent: &'a Agent,
+    assistant: Option<&'a Assistant>,
+) -> Case<'a> {
+    Case {
+        policy,
+        action,
+        caller: Caller { scopes: assistant.map(|assistant| &assistant.usable), ..Caller::agent(agent) },
+        agent: name,
+        connection: assistant.map(|assistant| &assistant.name),
+        project: assistant.map(|assistant| &assistant.project),
+    }
+}
+
+impl Assistant {
+    pub(super) fn new(project: &Project, link: &Link, policy: &Policy, mut granted: BTreeSet<ScopeName>) -> Self {
+        granted.retain(|scope| holds(link, policy, scope));
+        Self { name: link.name.clone(), project: project.name.clone(), agent: link.agent.clone(), usable: granted }
+    }
+}
+
+impl Situation {
+    /// `live` is the definition that a running server has for the tool, which counts over the one on record.
+    pub fn load(
+        tx: &Tx,
+        project: &Project,
+        link: Option<&Link>,
+        tool: &ToolRef,
+        agent: Option<&Name>,
+        live: Option<Digest>,
+    ) -> Result<Self> {
+        let agent = link.and_then(|link| link.agent.as_ref()).or(agent).cloned().unwrap_or_else(Agent::default_name);
+        let part = tx.policy_for_call(project.id, tool, &agent)?;
+        let (action, agent, mut policy) = with_suggestions(tx, project.id, part, |mut policy| {
+            let mut action = Rules::new(&policy).resolve(tool)?;
+            if live.is_some() && policy.entry(&action.id).is_none_or(|entry| entry.reported != live) {
+                policy.entry_mut(&action.id).reported = live;
+                action = Rules::new(&policy).resolve(tool)?;
+            }
+            Ok((action, policy.agent(Some(&agent))?.0, policy))
+        })?;
+        let mut assistant = None;
+        if let Some(link) = link {
+            let needed = action.scopes();
+            policy = tx.add_scopes(project.id, policy, &needed)?;
+            let granted = needed
+                .into_iter()
+                .filter_map(|scope| tx.is_granted(link, &scope).map(|is| is.then_some(scope)).transpose());
+            assistant = Some(Assistant::new(project, link, &policy, granted.collect::<Result<_>>()?));
+        }
+        Ok(Self { policy, action, agent, assistant })
+    }
+
+    pub fn case(&self) -> Result<Case<'_>> {
+        let (_, agent) = self.policy.agent(Some(&self.agent))?;
+        Ok(case(&self.policy, &self.action, Some(&self.agent), agent, self.assistant.as_ref()))
+    }
+}
+
+impl Service {
+    pub fn simulate<T>(&mut self, who: &Who, query: &Query, show: impl FnOnce(&Case) -> T) -> Result<T> {
+        self.read(|tx| {
+            let actor = who.actor(tx)?;
+            let link = query.connection.as_ref().map(|name| actor.link(tx, name)).transpose()?;
+            let found = Situation::load(tx, &actor.project, link.as_ref(), &query.tool, query.agent.as_ref(), None)?;
+            simulate(&Rules::new(&found.policy), query, found.assistant.as_ref(), show)
+        })
+    }
+
+    /// The whole policy and every connection as of one moment, for many decisions at once.
+    pub fn snapshot(&mut self, who: &Who, with_assistants: bool) -> Result<(Project, Policy, Vec<Assistant>)> {
+        self.read(|tx| {
+            let project = who.actor(tx)?.project;
+            let policy = tx.policy(project.id, &Reach::All)?;
+            let links = if with_assistants { tx.links(project.id)? } else { Vec::new() };
+            let assistants = links.iter().map(|link| Ok(Assistant::new(&project, link, &policy, tx.granted(link)?)));
+            let assistants = assistants.collect::<Result<_>>()?;
+            Ok((project, policy, assistants))
+        })
+    }
+}

@@ -1,0 +1,30 @@
+//! The JSON of servers' tools, as reported and as accepted.
+
+use super::values::json;
+use super::{ProjectId, Tx};
+use crate::error::Result;
+use crate::model::{ConnectorId, Definition, Digest, ToolId, ToolList};
+
+impl Tx<'_> {
+    pub fn definition(&self, project: ProjectId, tool: &ToolId, digest: Digest) -> Result<Option<Definition>> {
+        let sql = "SELECT json FROM definitions WHERE project = ?1 AND server = ?2 AND key = ?3 AND digest = ?4";
+        let key = (project, tool.connector.name().key(), tool.name.key(), digest);
+        self.maybe(sql, key, |row| Ok(Definition { name: tool.name.clone(), digest, json: json(row, 0)? }))
+    }
+
+    pub fn add_definitions(&self, project: ProjectId, server: &ConnectorId, list: &ToolList) -> Result<()> {
+        for tool in list.iter() {
+            let sql = "INSERT OR IGNORE INTO definitions VALUES (?1, ?2, ?3, ?4, ?5)";
+            self.run(sql, (project, server.name().key(), tool.name.key(), tool.digest, tool.json.get()))?;
+        }
+        Ok(())
+    }
+
+    /// Removes the server's definitions that are neither reported nor accepted.
+    pub fn drop_stale_definitions(&self, project: ProjectId, server: &ConnectorId) -> Result<()> {
+        let sql = "DELETE FROM definitions AS d WHERE project = ?1 AND server = ?2 AND NOT EXISTS (
+                     SELECT 1 FROM tools t WHERE t.project = ?1 AND t.key = d.key AND t.served = 1 AND t.connector = ?2
+                     AND d.digest IN (t.pin, t.reported))";
+        self.run(sql, (project, server.name().key())).map(drop)
+    }
+}

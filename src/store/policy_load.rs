@@ -1,0 +1,215 @@
+//! Reading a policy: all of it, or only the rows that a piece of work needs.
+
+use super::policy_save::ConnectorBody;
+use super::values::{json, json_or_empty};
+use super::{ProjectId, Tx};
+use crate::error::Result;
+use crate::model::{ConnectorId, Name, ScopeName, ToolId, ToolRef};
+use crate::policy::{Entry, Policy, Reach, catalogue};
+use rusqlite::{Params, Row};
+
+macro_rules! select_tools {
+    ($rest:literal) => {
+        concat!(
+            "SELECT served, connector, name, state, by_hand, level, money, scopes, like_connector, like_key, pin, reported, accept
+             FROM tools ",
+            $rest
+        )
+    };
+}
+
+fn entry(row: &Row) -> rusqlite::Result<Entry> {
+    let like = row.get::<_, Option<Name>>(8)?.zip(row.get(9)?);
+    Ok(Entry {
+        state: row.get(3)?,
+        by_hand: row.get(4)?,
+        level: row.get(5)?,
+        money: row.get(6)?,
+        scopes: json_or_empty(row, 7)?,
+        like: like.map(|(connector, name)| Box::new(ToolId { connector: ConnectorId::Plain(connector), name })),
+        pin: row.get(10)?,
+        reported: row.get(11)?,
+        accept: json_or_empty(row, 12)?,
+    })
+}
+
+fn connector(row: &Row) -> rusqlite::Result<ConnectorId> {
+    Ok(if row.get(0)? { ConnectorId::Server(row.get(1)?) } else { ConnectorId::Plain(row.get(1)?) })
+}
+
+/// A policy being filled from one project's rows.
+struct Loader<'t> {
+    tx: &'t Tx<'t>,
+    project: ProjectId,
+    policy: Policy,
+}
+
+impl Tx<'_> {
+    pub fn policy(&self, project: ProjectId, reach: &Reach) -> Result<Policy> {
+        let mut loader = Loader::new(self, project)?;
+        loader.parts("SELECT kind, name, body FROM parts WHERE project = ?1 AND kind < 'test'", [project])?;
+        match reach {
+            Reach::Frame => {}
+            Reach::Tools(tools) => {
+                for tool in tools {
+                    loader.around(tool)?;
+                }
+                loader.complete(tools)?;
+            }
+            Reach::Connector(typed) => {
+                if let Ok(id) = loader.policy.connector(typed).cloned() {
+                    loader.whole_connector(&id)?;
+                }
+            }
+            Reach::All => {
+                loader.parts("SELECT kind, name, body FROM parts WHERE project = ?1 AND kind = 'test'", [project])?;
+                loader.tools(select_tools!("WHERE project = ?1"), [project])?;
+            }
+        }
+        Ok(loader.policy)
+    }
+
+    /// Just what one decision reads, however large the project is.
+    pub fn policy_for_call(&self, project: ProjectId, tool: &ToolRef, agent: &Name) -> Result<Policy> {
+        let mut loader = Loader::new(self, project)?;
+        loader.part("agent", agent.key())?;
+        match tool {
+            ToolRef::Full(id) if id.connector.is_app() => return Ok(loader.policy),
+            ToolRef::Full(id) if id.connector.is_server() => {
+                if !loader.connector(&id.connector)? {
+                    // Whether there is any server decides how an unknown one is read.
+                    let sql = "SELECT kind, name, body FROM parts WHERE project = ?1 AND kind = 'connector' AND key > 'mcp:' AND key < 'mcp;' LIMIT 1";
+                    loader.parts(sql, [project])?;
+                    loader.plain_namesakes(&id.name)?;
+                } else {
+                    loader.around(tool)?;
+                }
+            }
+            _ => loader.plain_namesakes(tool.name())?,
+        }
+        loader.complete(std::slice::from_ref(tool))?;
+        Ok(loader.policy)
+    }
+
+    /// Adds to such a policy what it takes to know these scopes.
+    pub fn add_scopes(&self, project: ProjectId, policy: Policy, scopes: &[ScopeName]) -> Result<Policy> {
+        let mut loader = Loader { tx: self, project, policy };
+        for scope in scopes {
+            if loader.policy.known_scope(scope).is_none() {
+                loader.part("scope", scope.as_str())?;
+                scope.parts().map(|(connector, _)| loader.connector(&connector)).transpose()?;
+            }
+        }
+        Ok(loader.policy)
+    }
+
+    pub fn tool_count(&self, project: ProjectId) -> Result<usize> {
+        let sql = "SELECT count(*) FROM tools WHERE project = ?1 AND (served OR level IS NOT NULL)";
+        Ok(self.one(sql, [project], |row| row.get::<_, u32>(0))? as usize)
+    }
+}
+
+impl<'t> Loader<'t> {
+    fn new(tx: &'t Tx<'t>, project: ProjectId) -> Result<Self> {
+        Ok(Self { tx, project, policy: Policy { settings: tx.settings(project)?, ..Policy::default() } })
+    }
+
+    fn parts(&mut self, sql: &str, params: impl Params) -> Result<()> {
+        let policy = &mut self.policy;
+        self.tx.each(sql, params, |row| {
+            match row.get_ref(0)?.as_str().unwrap_or_default() {
+                "connector" => drop(
+                    policy.connectors.insert(row.get::<_, String>(1)?.parse()?, json::<ConnectorBody>(row, 2)?.into()),
+                ),
+                "scope" => drop(policy.scopes.insert(row.get(1)?, json(row, 2)?)),
+                "agent" => drop(policy.agents.insert(row.get(1)?, json(row, 2)?)),
+                _ => drop(policy.tests.insert(row.get(1)?, json(row, 2)?)),
+            }
+            Ok(true)
+        })
+    }
+
+    fn part(&mut self, kind: &str, key: &str) -> Result<()> {
+        self.parts(
+            "SELECT kind, name, body FROM parts WHERE project = ?1 AND kind = ?2 AND key = ?3",
+            (self.project, kind, key),
+        )
+    }
+
+    /// Whether the connector exists, loading it if need be.
+    fn connector(&mut self, id: &ConnectorId) -> Result<bool> {
+        if self.policy.known_connector(id).is_none() {
+            self.part("connector", &id.key())?;
+        }
+        Ok(self.policy.known_connector(id).is_some())
+    }
+
+    fn tools(&mut self, sql: &str, params: impl Params) -> Result<()> {
+        let tx = self.tx;
+        tx.each(sql, params, |row| {
+            let id = connector(row)?;
+            if !self.policy.connectors.contains_key(&id) {
+                self.connector(&id)?;
+            }
+            self.policy.connectors.entry(id).or_default().tools.insert(row.get(2)?, entry(row)?);
+            Ok(true)
+        })
+    }
+
+    fn plain_namesakes(&mut self, name: &Name) -> Result<()> {
+        self.tools(select_tools!("WHERE project = ?1 AND key = ?2 AND served = 0"), (self.project, name.key()))
+    }
+
+    fn exact(&mut self, id: &ToolId) -> Result<()> {
+        let key = (self.project, id.name.key(), id.connector.is_server(), id.connector.name().key());
+        self.tools(select_tools!("WHERE project = ?1 AND key = ?2 AND served = ?3 AND connector = ?4"), key)
+    }
+
+    /// A server's tool with those that it may inherit from; any other tool with those that may inherit from it.
+    fn around(&mut self, tool: &ToolRef) -> Result<()> {
+        if let ToolRef::Full(id) = tool
+            && id.connector.is_server()
+        {
+            self.exact(id)?;
+            return self.plain_namesakes(&id.name);
+        }
+        let name = (self.project, tool.name().key());
+        self.tools(select_tools!("WHERE project = ?1 AND key = ?2"), name)?;
+        self.tools(select_tools!("INDEXED BY tools_by_like WHERE project = ?1 AND like_key = ?2"), name)
+    }
+
+    fn whole_connector(&mut self, id: &ConnectorId) -> Result<()> {
+        let key = (self.project, id.is_server(), id.name().key());
+        self.tools(
+            select_tools!("INDEXED BY tools_by_connector WHERE project = ?1 AND served = ?2 AND connector = ?3"),
+            key,
+        )?;
+        let declared = catalogue().connectors.get(id).or(self.policy.connectors.get(id));
+        let names: Vec<Name> = declared.iter().flat_map(|connector| connector.tools.keys().cloned()).collect();
+        for name in names {
+            if id.is_server() { self.plain_namesakes(&name)? } else { self.around(&ToolRef::Bare(name))? }
+        }
+        self.complete(&[])
+    }
+
+    /// Adds what the loaded tools lean on: a tool that shows how much is known of each server, and each `like`.
+    fn complete(&mut self, asked: &[ToolRef]) -> Result<()> {
+        let is_asked = |server: &ConnectorId| {
+            asked.iter().any(|tool| matches!(tool, ToolRef::Full(id) if id.connector == *server))
+        };
+        let in_doubt = self.policy.connectors.iter().filter(|(id, connector)| {
+            id.is_server() && !connector.has_reported_tools() && (!connector.tools.is_empty() || is_asked(id))
+        });
+        for server in in_doubt.map(|(id, _)| id.name().clone()).collect::<Vec<_>>() {
+            let sql = select_tools!(
+                "INDEXED BY tools_by_connector WHERE project = ?1 AND served = 1 AND connector = ?2
+                 ORDER BY reported IS NULL, pin IS NULL LIMIT 1"
+            );
+            self.tools(sql, (self.project, server.key()))?;
+        }
+        let entries = self.policy.connectors.values().flat_map(|connector| connector.tools.values());
+        let likes: std::collections::BTreeSet<ToolId> =
+            entries.filter_map(|entry| entry.like.as_deref().cloned()).collect();
+        likes.iter().try_for_each(|like| self.exact(like))
+    }
+}

@@ -1,0 +1,1 @@
+//! Talking to MCP servers, for `server sync` and the gateway.
