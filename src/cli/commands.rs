@@ -97,6 +97,10 @@ pub enum Command {
     #[command(after_help = examples!("history --since 2h", "history --connection laptop --follow", "history verify"))]
     History(history::Args),
 
+    /// Serve MCP over HTTP, and the approval pages
+    #[command(after_help = examples!("serve", "serve --listen 127.0.0.1:8080"))]
+    Serve(serve::Args),
+
     /// Copy the store to a new private file, while it is in use
     #[command(after_help = examples!("backup /var/backups/permitctl.db"))]
     Backup(backup::Args),
@@ -129,6 +133,7 @@ impl Command {
             Self::Connection(command) => command.run(cx),
             Self::Token(command) => command.run(cx),
             Self::History(args) => args.run(cx),
+            Self::Serve(args) => args.run(cx),
             Self::Backup(args) => args.run(cx),
             Self::Completions(args) => args.run(cx),
         }

@@ -29,6 +29,7 @@ mod project;
 mod prompt;
 mod request;
 mod scopes;
+mod serve;
 mod server;
 mod set;
 mod simulate;

@@ -7,6 +7,7 @@ mod backup;
 mod call;
 mod clock;
 mod connections;
+pub mod gateway;
 mod history;
 mod login;
 mod members;
