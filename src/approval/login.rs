@@ -1,9 +1,7 @@
-//! Passwords, authenticator codes, recovery codes and the delay after wrong tries.
+//! Authenticator codes, recovery codes and the delay after wrong tries.
 
 use crate::error::{Error, Result};
-use crate::model::{Digest, Name, Secret, Time};
-use argon2::Argon2;
-use argon2::password_hash::{PasswordHasher, PasswordVerifier};
+use crate::model::{Digest, Name, Time};
 use serde::Serialize;
 use subtle::ConstantTimeEq;
 use totp_rs::{Builder, Totp};
@@ -11,11 +9,9 @@ use totp_rs::{Builder, Totp};
 const FREE_TRIES: u32 = 5;
 const FIRST_DELAY_SECONDS: i64 = 30;
 const LONGEST_DELAY_SECONDS: i64 = 15 * 60;
-const PASSWORD_LENGTH: std::ops::RangeInclusive<usize> = 8..=1024;
 const RECOVERY_CODES: usize = 8;
 /// 120 bits each, too many to guess from a plain digest.
 const RECOVERY_BYTES: usize = 15;
-const SEED_BYTES: usize = 20;
 
 #[derive(Clone)]
 pub struct Login {
@@ -26,13 +22,21 @@ pub struct Login {
     pub recovery: Vec<Digest>,
 }
 
+/// What an authenticator app needs.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Authenticator {
+    pub otpauth_url: String,
+    /// For typing into an authenticator that cannot scan.
+    pub setup_key: String,
+}
+
 /// What a person is shown once, when they enrol.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NewLogin {
-    pub otpauth_url: String,
-    /// For typing into an authenticator that cannot scan.
-    pub setup_key: String,
+    #[serde(flatten)]
+    pub authenticator: Authenticator,
     pub recovery_codes: Vec<String>,
 }
 
@@ -43,21 +47,8 @@ pub struct Tries {
     pub last: Time,
 }
 
-fn crypto_failed(cause: impl std::fmt::Display) -> Error {
+pub(super) fn crypto_failed(cause: impl std::fmt::Display) -> Error {
     Error::failed("login_failed", format!("the login could not be set up: {cause}"))
-}
-
-/// Argon2id. Slow on purpose: call it outside any transaction.
-pub fn hash_password(password: &Secret) -> Result<String> {
-    if !PASSWORD_LENGTH.contains(&password.expose().chars().count()) {
-        let message = format!("a password has {} to {} characters", PASSWORD_LENGTH.start(), PASSWORD_LENGTH.end());
-        return Err(Error::input("weak_password", message).hint("a few unrelated words make a good one"));
-    }
-    Ok(Argon2::default().hash_password(password.expose().as_bytes()).map_err(crypto_failed)?.to_string())
-}
-
-pub fn password_matches(password: &Secret, hash: &str) -> bool {
-    Argon2::default().verify_password(password.expose().as_bytes(), hash).is_ok()
 }
 
 /// Codes are read without the spaces, dashes and letter case that people type them with.
@@ -66,25 +57,26 @@ fn plain(code: &str) -> String {
 }
 
 impl Login {
-    pub const RANDOM_BYTES: usize = SEED_BYTES + RECOVERY_CODES * RECOVERY_BYTES;
+    /// It has no recovery codes yet.
+    pub fn new(password_hash: String, seed: [u8; 20]) -> Self {
+        Self { password_hash, seed: seed.to_vec(), last_step: 0, recovery: Vec::new() }
+    }
 
-    pub fn new(person: &Name, password_hash: String, random: [u8; Self::RANDOM_BYTES]) -> Result<(Self, NewLogin)> {
-        let (seed, rest) = random.split_at(SEED_BYTES);
+    /// Gives the codes, and keeps only their digests.
+    pub fn issue_recovery_codes(&mut self, random: [u8; RECOVERY_CODES * RECOVERY_BYTES]) -> Vec<String> {
         let in_groups = |bytes: &[u8]| {
             let groups = bytes.chunks(5).map(|group| data_encoding::BASE32_NOPAD.encode(group).to_ascii_lowercase());
             groups.collect::<Vec<_>>().join("-")
         };
-        let recovery_codes: Vec<String> = rest.chunks(RECOVERY_BYTES).map(in_groups).collect();
-        let recovery = recovery_codes.iter().map(|code| Digest::of(plain(code).as_bytes())).collect();
-        let login = Self { password_hash, seed: seed.to_vec(), last_step: 0, recovery };
+        let codes: Vec<String> = random.chunks(RECOVERY_BYTES).map(in_groups).collect();
+        self.recovery = codes.iter().map(|code| Digest::of(plain(code).as_bytes())).collect();
+        codes
+    }
+
+    pub fn authenticator(&self, person: &Name) -> Result<Authenticator> {
         // A colon separates the issuer from the account in an otpauth URL.
-        let totp = login.totp(&person.as_str().replace(':', " "))?;
-        let shown = NewLogin {
-            otpauth_url: totp.to_url().map_err(crypto_failed)?,
-            setup_key: totp.secret().to_base32(),
-            recovery_codes,
-        };
-        Ok((login, shown))
+        let totp = self.totp(&person.as_str().replace(':', " "))?;
+        Ok(Authenticator { otpauth_url: totp.to_url().map_err(crypto_failed)?, setup_key: totp.secret().to_base32() })
     }
 
     /// SHA-1, six digits and 30 seconds: what every authenticator supports.

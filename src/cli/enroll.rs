@@ -2,7 +2,7 @@
 
 use super::args::Code;
 use super::{Context, Done, Exit, prompt};
-use crate::approval::NewLogin;
+use crate::approval::Authenticator;
 use crate::model::Secret;
 use crate::os;
 use crate::service::{Proof, Service};
@@ -25,8 +25,10 @@ impl Args {
             let typed = os::read_text_from(std::io::stdin(), 1 << 20)?;
             let password = Secret::new(typed.trim_end_matches(['\r', '\n']));
             let login = cx.with_code(code, |service, who| service.begin_enrolment(who, &password))?;
-            let fields =
-                [("Authenticator", login.otpauth_url.clone()), ("Recovery codes", login.recovery_codes.join(" "))];
+            let fields = [
+                ("Authenticator", login.authenticator.otpauth_url.clone()),
+                ("Recovery codes", login.recovery_codes.join(" ")),
+            ];
             cx.out.show(&login, &fields);
             cx.out.note("confirm with the authenticator's first code: permitctl enroll --code N");
             return Ok(Exit::Done);
@@ -56,7 +58,7 @@ pub fn interactively(cx: &mut Context, code: Option<&str>) -> anyhow::Result<Pro
         dialoguer::Password::new().with_prompt("New password").with_confirmation("The same again", "They differ.");
     let password = Secret::new(password.interact()?);
     let login = cx.with_code(code, |service, who| service.begin_enrolment(who, &password))?;
-    show(cx, &login)?;
+    show(cx, &login.authenticator)?;
     let proof = prompt::code(cx, Service::confirm_enrolment)?;
     cx.out.status("Keep these recovery codes. Each works once, wherever a code does:");
     for code in &login.recovery_codes {
@@ -65,12 +67,12 @@ pub fn interactively(cx: &mut Context, code: Option<&str>) -> anyhow::Result<Pro
     Ok(proof)
 }
 
-fn show(cx: &mut Context, login: &NewLogin) -> anyhow::Result<()> {
-    let code = QrCode::with_error_correction_level(&login.otpauth_url, EcLevel::L)?;
+fn show(cx: &mut Context, authenticator: &Authenticator) -> anyhow::Result<()> {
+    let code = QrCode::with_error_correction_level(&authenticator.otpauth_url, EcLevel::L)?;
     // Most terminals are light on dark, so the light squares are the ones to draw.
     let picture = code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
     cx.out.status_lines(&picture);
     cx.out.status("Scan this with an authenticator app, or type in the key:");
-    cx.out.status(format!("  {}", login.setup_key));
+    cx.out.status(format!("  {}", authenticator.setup_key));
     Ok(())
 }

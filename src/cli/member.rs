@@ -1,7 +1,7 @@
 //! `member`.
 
 use super::args::{DryRun, words};
-use super::table::yes_or_blank;
+use super::table::{or_blank, yes_or_blank};
 use super::{Context, Done, Exit, complete};
 use crate::model::{Name, Role, ScopeName, text::joined};
 use crate::service::{MemberEdit, MemberView};
@@ -46,6 +46,15 @@ pub enum Command {
         /// Take this scope away, from their connections too
         #[arg(long, group = "change", value_name = "SCOPE", add = complete::scopes())]
         remove: Vec<ScopeName>,
+        #[command(flatten)]
+        dry: DryRun,
+    },
+    /// Give a one-time link on which a member enrols, or replaces a lost login
+    #[command(after_help = examples!("member invite bob"))]
+    Invite {
+        /// The member
+        #[arg(add = complete::members())]
+        name: Name,
         #[command(flatten)]
         dry: DryRun,
     },
@@ -94,6 +103,18 @@ impl Command {
             Self::Set { name, role, add, remove, dry } => cx.save(dry, |service, who, commit| {
                 service.edit_member(who, &name, &MemberEdit { role, add, remove }, commit)
             }),
+            Self::Invite { name, dry } => {
+                let invited = service.invite(who, &name, dry.commit())?;
+                let fields = [
+                    ("Member", invited.name.to_string()),
+                    ("Link", or_blank(invited.invite_url.as_ref())),
+                    ("Expires", invited.expires_at.to_string()),
+                ];
+                cx.out.show(&invited, &fields);
+                cx.out.notes(&invited.saved);
+                cx.out.tally(&invited.saved, dry);
+                Ok(Exit::Done)
+            }
             Self::Remove { name, dry } => {
                 cx.save(dry, |service, who, commit| service.remove_member(who, &name, commit))
             }

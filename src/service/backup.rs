@@ -9,6 +9,7 @@ use std::path::Path;
 
 impl Service {
     /// Open tokens are closed in the copy: restored, a signature that has since been used must not run again.
+    /// Sessions and invitations end there too, for the same reason.
     pub fn backup(&mut self, who: &Who, target: &Path) -> Result<()> {
         self.read(|tx| {
             let everywhere = Who { project: None, ..who.clone() };
@@ -33,6 +34,7 @@ impl Service {
                 tx.projects()?
                     .iter()
                     .try_for_each(|project| close_tokens(tx, project.id, Status::Expired, why, |_| true))?;
+                tx.shut_everyone_out()?;
                 tx.set_clock()
             })
         });

@@ -10,9 +10,13 @@ use crate::store::Tx;
 /// A step back this small is a correction, and time stands still until the clock catches up.
 const TOLERANCE_SECONDS: i64 = 60;
 
+fn is_set_back(now: Time, seen: Time) -> bool {
+    now.plus_seconds(TOLERANCE_SECONDS) < seen
+}
+
 pub(super) fn keep_time(tx: &mut Tx) -> Result<()> {
     let seen = tx.clock()?;
-    if tx.now.plus_seconds(TOLERANCE_SECONDS) < seen {
+    if is_set_back(tx.now, seen) {
         return start_over(tx);
     }
     tx.now = tx.now.max(seen);
@@ -29,7 +33,9 @@ fn start_over(tx: &Tx) -> Result<()> {
     for project in tx.projects()? {
         close_tokens(tx, project.id, Status::Expired, "the system clock was set back", |_| true)?;
     }
+    tx.shut_everyone_out()?;
     tx.forget_future()?;
+    tx.forget_future_sign_in_tries()?;
     tx.set_clock()
 }
 
@@ -39,6 +45,14 @@ impl Service {
         let mut tx = self.store.begin_read((self.clock)())?;
         tx.now = tx.now.max(tx.clock()?);
         work(&tx)
+    }
+
+    /// Before a read that lets someone in: with no write to notice a clock set back, their time would stand still.
+    pub(super) fn check_clock(&mut self) -> Result<()> {
+        if self.read(|tx| Ok(is_set_back(tx.now, tx.clock()?)))? {
+            self.write(|_| Ok(()))?;
+        }
+        Ok(())
     }
 
     /// Once someone is told that a token expired at `time`, the store must know that this time has come.

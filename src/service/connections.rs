@@ -14,6 +14,8 @@ use crate::store::{Link, Tx};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
+const KEY_PREFIX: &str = "pck_";
+
 type Scopes = BTreeSet<ScopeName>;
 
 #[derive(Debug, Clone, Serialize)]
@@ -61,7 +63,7 @@ impl Service {
             let person = &actor.member.person;
             let (connection, key) = match tx.connection_named(name)? {
                 None => {
-                    let (key, digest) = new_key()?;
+                    let (key, digest) = new_secret(KEY_PREFIX)?;
                     (tx.add_connection(name, person.id, digest)?, Some(key).filter(|_| !commit.is_dry()))
                 }
                 Some((id, owner)) if owner == person.id && tx.link(actor.project.id, id)?.is_none() => (id, None),
@@ -109,7 +111,7 @@ impl Service {
             let actor = who.actor(tx)?;
             let link = actor.link(tx, name)?;
             actor.require_own(&link, "get its key")?;
-            let (key, digest) = new_key()?;
+            let (key, digest) = new_secret(KEY_PREFIX)?;
             tx.set_connection_key(link.connection, digest)?;
             let saved = actor.in_each_project(tx, &link, |actor, link| {
                 close_open_tokens(tx, link, "its connection's key was rotated")?;
@@ -137,7 +139,7 @@ impl Service {
 }
 
 impl Actor<'_> {
-    fn view(&self, tx: &Tx, link: &Link, all: &[Scope]) -> Result<ConnectionView> {
+    pub fn view(&self, tx: &Tx, link: &Link, all: &[Scope]) -> Result<ConnectionView> {
         let scopes = tx.granted(link)?;
         Ok(ConnectionView {
             name: link.name.clone(),
@@ -151,6 +153,10 @@ impl Actor<'_> {
 
     fn view_named(&self, tx: &Tx, name: &Name) -> Result<ConnectionView> {
         self.view(tx, &self.link(tx, name)?, &tx.policy(self.project.id, &Reach::Frame)?.all_scopes())
+    }
+
+    pub fn manages(&self, link: &Link) -> bool {
+        self.is_person_of(link) || self.is_owner()
     }
 
     pub fn require_own(&self, link: &Link, purpose: &str) -> Result<()> {
@@ -263,9 +269,9 @@ fn close_open_tokens(tx: &Tx, link: &Link, why: &str) -> Result<()> {
     close_tokens(tx, link.project, Status::Disconnected, why, |token| token.connection == Some(link.connection))
 }
 
-/// The key, and the digest that is stored in its place. 256 random bits need no slow hash.
-fn new_key() -> Result<(Secret, Digest)> {
-    let key = format!("pck_{}", data_encoding::HEXLOWER.encode(&os::random::<32>()?));
+/// A secret to hand out, and the digest that is stored in its place. 256 random bits need no slow hash.
+pub(super) fn new_secret(prefix: &str) -> Result<(Secret, Digest)> {
+    let key = format!("{prefix}{}", data_encoding::HEXLOWER.encode(&os::random::<32>()?));
     let digest = Digest::of(key.as_bytes());
     Ok((Secret::new(key), digest))
 }

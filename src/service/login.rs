@@ -4,7 +4,7 @@ use super::actor::event;
 use super::{Proof, Service, Verified, Who};
 use crate::approval::{Login, NewLogin, Tries, hash_password};
 use crate::error::{Error, Result};
-use crate::model::{Name, Secret};
+use crate::model::{Digest, Name, Secret};
 use crate::os;
 use crate::store::{EventKind, Person, Tx};
 use serde_json::json;
@@ -26,9 +26,10 @@ impl Service {
             if tx.login(person.id, true)?.is_some() {
                 who.require_code(tx, &person, "enrolling again")?;
             }
-            let (login, shown) = Login::new(&person.name, password_hash, os::random()?)?;
+            let mut login = Login::new(password_hash, os::random()?);
+            let recovery_codes = login.issue_recovery_codes(os::random()?);
             tx.put_login(person.id, false, &login)?;
-            Ok(shown)
+            Ok(NewLogin { authenticator: login.authenticator(&person.name)?, recovery_codes })
         })
     }
 
@@ -60,29 +61,44 @@ impl Service {
         let right = self.write(|tx| {
             let mut login = login_of(tx, &person)?;
             if !login.spend(code, tx.now)? {
-                record_login(tx, who, &person, "a wrong code")?;
+                record_login(tx, &who.account, &person, "a wrong code")?;
                 return Ok(false);
             }
             tx.set_tries(person.id, Tries::default())?;
             if confirmed {
                 tx.put_login(person.id, true, &login)?;
             } else {
-                tx.replace_login(person.id, &login)?;
-                record_login(tx, who, &person, "enrolled")?;
+                replace_login(tx, &who.account, &person, &login, "enrolled")?;
             }
             Ok(true)
         })?;
-        right.then_some(Proof::Code(Verified(person.id))).ok_or_else(|| {
-            Error::refused("wrong_code", "that code is wrong, or already used")
-                .hint("wait for the authenticator's next code, or use a recovery code")
-        })
+        right.then_some(Proof::Code(Verified(person.id))).ok_or_else(wrong_code)
     }
 }
 
+pub(super) fn wrong_code() -> Error {
+    Error::refused("wrong_code", "that code is wrong, or already used")
+        .hint("wait for the authenticator's next code, or use a recovery code")
+}
+
+/// What tries at signing in are counted under. Keyed, since people type passwords into the wrong field.
+pub(super) fn tries_key(tx: &Tx, name: &Name) -> Result<Digest> {
+    Ok(Digest::of_parts(&[b"sign-in", name.key().as_bytes()]).keyed(&tx.digest_key()?))
+}
+
+/// All that came of the old login ends with it: its sessions, an invitation, and any delay.
+pub(super) fn replace_login(tx: &Tx, account: &str, person: &Person, login: &Login, how: &str) -> Result<()> {
+    tx.replace_login(person.id, login)?;
+    tx.shut_out(person.id)?;
+    tx.set_tries(person.id, Tries::default())?;
+    tx.set_sign_in_tries(tries_key(tx, &person.name)?, Tries::default())?;
+    record_login(tx, account, person, how)
+}
+
 /// A login belongs to no one project, so each of the person's projects hears of it.
-pub(super) fn record_login(tx: &Tx, who: &Who, person: &Person, what: &str) -> Result<()> {
+pub(super) fn record_login(tx: &Tx, account: &str, person: &Person, what: &str) -> Result<()> {
     for (project, _) in tx.memberships(person.id)? {
-        tx.record(project.id, [event(EventKind::Login, &person.name, &who.account, json!({ "what": what }))])?;
+        tx.record(project.id, [event(EventKind::Login, &person.name, account, json!({ "what": what }))])?;
     }
     Ok(())
 }

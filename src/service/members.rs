@@ -59,8 +59,12 @@ impl Service {
                     .hint(format!("change the role with: permitctl member set {} --role {role}", shell_word(name))));
             }
             let change = Change::new(format!("members.{}", person.name), (), role, true);
+            // A namesake in another project is the same person, with the same login.
+            let known = tx.login(person.id, true)?.map(|_| {
+                format!("{} already has a login from another project, and it now works here too", person.name)
+            });
             tx.put_member(owner.project.id, &Member { person, access: Access::of(role) })?;
-            owner.record_changes(tx, vec![change], None)
+            Ok(owner.record_changes(tx, vec![change], None)?.and(Saved::new(Vec::new(), known.into_iter().collect())))
         })
     }
 
@@ -102,6 +106,7 @@ impl Service {
             close_tokens(tx, project, Status::Disconnected, "its person left the project", |token| {
                 token.person == person.id
             })?;
+            tx.shut_out(person.id)?;
             tx.remove_member(project, person.id)?;
             keep_an_owner(tx, owner)?;
             Ok(saved)

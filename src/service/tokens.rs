@@ -4,7 +4,7 @@ use super::actor::Actor;
 use super::connections::require_held;
 use super::requests::about;
 use super::{Commit, Proof, Service, TokenView, Who};
-use crate::approval::{Request, Status, TokenText, next_step};
+use crate::approval::{Kind, Request, Status, TokenText, beyond_sign_in, next_step};
 use crate::error::{Error, Result};
 use crate::model::limits;
 use crate::store::{EventKind, Token, Tx};
@@ -153,14 +153,15 @@ impl Actor<'_> {
         (token.decider, token.note) = (Some(person.clone()), note.filter(|note| !note.trim().is_empty()));
         tx.update_token(token)?;
         tx.record(self.project.id, [about(token, self.event(event, json!({ "kind": kind, "note": token.note })))])?;
-        Ok(match (answer, signer) {
-            (Answer::Deny { .. }, _) => None,
-            (Answer::Approve, None) => self.add_granted_scopes(tx, token).map(|()| Some("approving a grant"))?,
-            (Answer::Approve, Some((money, _))) if self.who.proof == Proof::SignedIn => {
-                money.then_some("signing a call that moves money")
-            }
-            (Answer::Approve, Some(_)) => tx.login(person.id, true)?.map(|_| "signing"),
-        })
+        if *answer != Answer::Approve {
+            return Ok(None);
+        }
+        if kind == Kind::Grant {
+            self.add_granted_scopes(tx, token)?;
+        } else if self.who.proof != Proof::SignedIn {
+            return Ok(tx.login(person.id, true)?.map(|_| "signing"));
+        }
+        Ok(beyond_sign_in(kind, signer.is_some_and(|(money, _)| money)))
     }
 
     fn add_granted_scopes(&self, tx: &Tx, token: &Token) -> Result<()> {

@@ -24,7 +24,7 @@ pub struct Member {
     pub access: Access,
 }
 
-fn person(row: &Row) -> rusqlite::Result<Person> {
+pub(super) fn person(row: &Row) -> rusqlite::Result<Person> {
     Ok(Person { id: row.get(0)?, name: row.get(1)? })
 }
 

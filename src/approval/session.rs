@@ -1,0 +1,34 @@
+//! How long a sign-in lasts, and what its code covers.
+
+use super::{Kind, TokenText};
+use crate::model::Time;
+
+const COVER_MINUTES: u32 = 5;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SessionLife {
+    pub started_at: Time,
+    /// The request that the person was on the way to.
+    pub opened_for: Option<TokenText>,
+}
+
+impl SessionLife {
+    pub const SECONDS: i64 = 12 * 60 * 60;
+
+    pub fn is_over(&self, now: Time) -> bool {
+        now >= self.started_at.plus_seconds(Self::SECONDS)
+    }
+
+    /// When the code of the sign-in stops covering this request, if it ever did.
+    pub fn covers_until(&self, token: &TokenText) -> Option<Time> {
+        (self.opened_for.as_ref() == Some(token)).then(|| self.started_at.plus_minutes(COVER_MINUTES))
+    }
+}
+
+/// What about an approval takes a code even from someone who is signed in.
+pub fn beyond_sign_in(kind: Kind, money: bool) -> Option<&'static str> {
+    match kind {
+        Kind::Grant => Some("approving a grant"),
+        Kind::Signature => money.then_some("signing a call that moves money"),
+    }
+}
