@@ -4,7 +4,9 @@ use crate::error::Result;
 use crate::guard::WantedScope;
 use crate::model::Name;
 use crate::policy::Reach;
+use crate::service::actor::Actor;
 use crate::service::{ConnectionView, Service, Who};
+use crate::store::{Link, Tx};
 
 /// A connection in one project.
 pub struct Standing {
@@ -36,14 +38,15 @@ impl Service {
         })
     }
 
+    pub fn manages_connection(&mut self, who: &Who, name: &Name) -> Result<bool> {
+        self.read(|tx| Ok(!managed(tx, who, name)?.is_empty()))
+    }
+
     /// Empty alike for a connection that does not exist and for one that the person does not manage.
     pub fn standings(&mut self, who: &Who, name: &Name) -> Result<Vec<Standing>> {
         self.read(|tx| {
             let mut standings = Vec::new();
-            for actor in who.actors(tx)? {
-                let Some(link) = tx.link_named(actor.project.id, name)?.filter(|link| actor.manages(link)) else {
-                    continue;
-                };
+            for (actor, link) in managed(tx, who, name)? {
                 let policy = tx.policy(actor.project.id, &Reach::Frame)?;
                 let scopes = policy.all_scopes();
                 let view = actor.view(tx, &link, &scopes)?;
@@ -58,4 +61,13 @@ impl Service {
             Ok(standings)
         })
     }
+}
+
+fn managed<'w>(tx: &Tx, who: &'w Who, name: &Name) -> Result<Vec<(Actor<'w>, Link)>> {
+    let mut found = Vec::new();
+    for actor in who.actors(tx)? {
+        let link = tx.link_named(actor.project.id, name)?.filter(|link| actor.manages(link));
+        found.extend(link.map(|link| (actor, link)));
+    }
+    Ok(found)
 }

@@ -1,0 +1,175 @@
+//! Connections: the list, and one connection's modes, scopes and History.
+
+use super::context::Context;
+use super::render::{Frame, Problem, Reply, no_page};
+use super::routes;
+use super::visit::Fields;
+use crate::error::Result;
+use crate::model::{Mode, Name, ScopeName, Time};
+use crate::service::pages::{Permission, Session, Standing};
+use crate::service::{Commit, ConnectionEdit, ConnectionView, HistoryEntry, HistoryQuery};
+use askama::Template;
+use std::collections::BTreeSet;
+
+const LATEST_ROWS: usize = 5;
+const PAGE_ROWS: usize = 50;
+
+#[derive(Template)]
+#[template(config = "src/web/askama.toml", path = "connections.html")]
+struct List {
+    frame: Frame,
+    views: Vec<ConnectionView>,
+    has_disconnected: bool,
+}
+
+#[derive(Template)]
+#[template(config = "src/web/askama.toml", path = "connection.html")]
+struct Details<'a> {
+    frame: Frame,
+    first: ConnectionView,
+    is_own: bool,
+    projects: Vec<InProject<'a>>,
+    saved_in: Option<Name>,
+    problem: Option<&'a Problem>,
+}
+
+#[derive(Template)]
+#[template(config = "src/web/askama.toml", path = "history.html")]
+struct History {
+    frame: Frame,
+    view: ConnectionView,
+    rows: Rows,
+}
+
+struct InProject<'a> {
+    standing: Standing,
+    rows: Rows,
+    /// The edit that was just refused, so that the form keeps what was chosen.
+    refused: Option<&'a ConnectionEdit>,
+}
+
+/// A stretch of History, newest first.
+struct Rows {
+    entries: Vec<HistoryEntry>,
+    older: Option<String>,
+    now: Time,
+}
+
+impl Details<'_> {
+    fn everywhere(&self) -> String {
+        routes::address("/connection/disconnect", &[("name", self.first.name.as_str())])
+    }
+}
+
+impl InProject<'_> {
+    fn mode(&self) -> Mode {
+        self.refused.and_then(|edit| edit.mode).unwrap_or(self.standing.view.mode)
+    }
+
+    fn is_ticked(&self, permission: &Permission) -> bool {
+        let scope = &permission.scope.scope;
+        self.refused.map_or(permission.granted, |edit| {
+            edit.add.contains(scope) || (permission.granted && !edit.remove.contains(scope))
+        })
+    }
+
+    fn shows_scopes(&self) -> bool {
+        self.mode() == Mode::Custom || self.refused.is_some_and(|edit| !edit.add.is_empty() || !edit.remove.is_empty())
+    }
+}
+
+pub fn address(name: &Name) -> String {
+    routes::address("/connection", &[("name", name.as_str())])
+}
+
+fn address_in(path: &str, view: &ConnectionView) -> String {
+    routes::address(path, &[("name", view.name.as_str()), ("project", view.project.as_str())])
+}
+
+fn named(cx: &Context, field: &'static str) -> Result<Name> {
+    cx.visit.query.get(field).parse().map_err(|_| no_page())
+}
+
+/// The connection in the project that the query names, if this person manages it there.
+fn chosen(cx: &mut Context, session: &Session) -> Result<ConnectionView> {
+    let (name, project) = (named(cx, "name")?, named(cx, "project")?);
+    Ok(cx.service.standings(&session.who(Some(&project)), &name)?.pop().ok_or_else(no_page)?.view)
+}
+
+fn rows(cx: &mut Context, session: &Session, view: &ConnectionView, before: Option<i64>, count: usize) -> Result<Rows> {
+    // One more than is shown tells whether there are older ones.
+    let query =
+        HistoryQuery { connection: Some(view.name.clone()), before, limit: Some(count + 1), ..HistoryQuery::default() };
+    let (mut entries, _) = cx.service.history(&session.who(Some(&view.project)), &query)?;
+    entries.reverse();
+    let last_shown = entries.get(count).map(|_| entries[count - 1].seq);
+    entries.truncate(count);
+    let older = last_shown.map(|seq| format!("{}&before={seq}", address_in("/connection/history", view)));
+    Ok(Rows { entries, older, now: session.now })
+}
+
+pub fn list(cx: &mut Context, session: &Session) -> Result<Reply> {
+    let views = cx.service.managed_connections(&session.who(None))?;
+    Reply::page(&List { frame: cx.frame(), views, has_disconnected: cx.visit.query.get("disconnected") == "now" })
+}
+
+fn page(cx: &mut Context, session: &Session, refused: Option<(&Name, &ConnectionEdit, &Problem)>) -> Result<Reply> {
+    let standings = cx.service.standings(&session.who(None), &named(cx, "name")?)?;
+    let first = standings.first().ok_or_else(no_page)?.view.clone();
+    let mut projects = Vec::new();
+    for standing in standings {
+        let rows = rows(cx, session, &standing.view, None, LATEST_ROWS)?;
+        let refused = refused.filter(|(project, ..)| **project == standing.view.project).map(|(_, edit, _)| edit);
+        projects.push(InProject { standing, rows, refused });
+    }
+    let (is_own, problem) = (first.person == *session.person(), refused.map(|(.., problem)| problem));
+    let saved_in = named(cx, "saved").ok().filter(|name| projects.iter().any(|it| it.standing.view.project == *name));
+    Reply::form(&Details { frame: cx.frame(), first, is_own, projects, saved_in, problem }, problem)
+}
+
+pub fn show(cx: &mut Context, session: &Session) -> Result<Reply> {
+    page(cx, session, None)
+}
+
+/// Only what the person changed on the page, so that an old page does not undo what has happened since.
+fn edit_in(fields: &Fields) -> Result<ConnectionEdit> {
+    let scopes = |field| fields.all(field).map(str::parse).collect::<Result<BTreeSet<ScopeName>>>();
+    let (before, after) = (scopes("had")?, scopes("scope")?);
+    let mode = Some(fields.get("mode")).filter(|mode| !mode.is_empty() && *mode != fields.get("had_mode"));
+    Ok(ConnectionEdit {
+        mode: mode.map(str::parse).transpose()?,
+        add: after.difference(&before).cloned().collect(),
+        remove: before.difference(&after).cloned().collect(),
+        agent: None,
+    })
+}
+
+pub fn save(cx: &mut Context, session: &Session) -> Result<Reply> {
+    let (ConnectionView { name, project, .. }, edit) = (chosen(cx, session)?, edit_in(&cx.visit.form)?);
+    let saved = cx.service.with_code(session.who(Some(&project)), cx.visit.form.code(), |service, who| {
+        service.edit_connection(who, &name, &edit, Commit::Now)
+    });
+    match saved {
+        Ok(_) => Ok(Reply::redirect(&routes::address(
+            "/connection",
+            &[("name", name.as_str()), ("saved", project.as_str())],
+        ))),
+        Err(error) => page(cx, session, Some((&project, &edit, &Problem::of(error)?))),
+    }
+}
+
+pub fn history(cx: &mut Context, session: &Session) -> Result<Reply> {
+    let view = chosen(cx, session)?;
+    let rows = rows(cx, session, &view, cx.visit.query.get("before").parse().ok(), PAGE_ROWS)?;
+    Reply::page(&History { frame: cx.frame(), view, rows })
+}
+
+/// From the project that the query names; with none, its own person disconnects it everywhere.
+pub fn disconnect(cx: &mut Context, session: &Session) -> Result<Reply> {
+    let (name, who) = (named(cx, "name")?, session.who(named(cx, "project").ok().as_ref()));
+    if !cx.service.manages_connection(&who, &name)? {
+        return Err(no_page());
+    }
+    cx.service.disconnect(&who, &name, Commit::Now)?;
+    Ok(Reply::redirect("/connections?disconnected=now"))
+}

@@ -1,0 +1,100 @@
+//! What keeps other sites out: headers, the checks on Host and Origin, cookies and form tokens.
+
+use super::visit::Visit;
+use crate::error::{Error, Result};
+use crate::model::{Digest, Secret};
+use cookie::{Cookie, SameSite, time::Duration};
+use std::net::SocketAddr;
+use subtle::ConstantTimeEq;
+use url::Url;
+
+const POLICY: &str =
+    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+/// On every response. Browsers heed the last only over https.
+pub const HEADERS: [(&str, &str); 9] = [
+    ("content-security-policy", POLICY),
+    ("x-frame-options", "DENY"),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("x-robots-tag", "noindex"),
+    ("strict-transport-security", "max-age=31536000"),
+];
+
+/// The origins at which these pages are meant to be opened.
+pub struct Origins {
+    allowed: Vec<Url>,
+    is_secure: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Jar {
+    Session,
+    /// Ties the forms that come before a sign-in to one browser.
+    Browser,
+}
+
+impl Origins {
+    pub fn new(public_url: Option<&str>, bound: SocketAddr) -> Self {
+        let mut allowed: Vec<String> = public_url.into_iter().map(str::to_owned).collect();
+        if bound.ip().is_loopback() || bound.ip().is_unspecified() {
+            allowed.extend(["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{}", bound.port())));
+            allowed.push(format!("http://{bound}"));
+        }
+        Self {
+            allowed: allowed.iter().filter_map(|origin| origin.parse().ok()).collect(),
+            is_secure: public_url.is_some_and(|url| url.starts_with("https://")),
+        }
+    }
+
+    fn allows(&self, origin: &str) -> bool {
+        origin.parse().is_ok_and(|origin: Url| self.allowed.contains(&origin))
+    }
+
+    pub fn check(&self, visit: &Visit) -> Result<()> {
+        // Any other name that leads here may be a stranger's, pointed at this address.
+        let host = visit.header("host").unwrap_or_default();
+        if !["http", "https"].iter().any(|scheme| self.allows(&format!("{scheme}://{host}"))) {
+            return Err(Error::refused("wrong_host", "these pages are not served under this address")
+                .hint("an owner sets it with: permitctl project set public_url https://HOST"));
+        }
+        // With no referrer, browsers give our own forms the origin `null`; the form token stands behind both checks.
+        let is_ours = visit.header("origin").is_none_or(|origin| origin == "null" || self.allows(origin))
+            && visit.header("sec-fetch-site").is_none_or(|site| matches!(site, "same-origin" | "none"));
+        if visit.is_post() && !is_ours { Err(foreign_form()) } else { Ok(()) }
+    }
+
+    /// The prefix keeps a sibling domain from planting the cookie.
+    pub fn cookie_name(&self, jar: Jar) -> String {
+        let name = match jar {
+            Jar::Session => "permitctl-session",
+            Jar::Browser => "permitctl-browser",
+        };
+        [if self.is_secure { "__Host-" } else { "" }, name].concat()
+    }
+
+    /// A `Set-Cookie` value. With no secret, it removes the cookie.
+    pub fn cookie(&self, jar: Jar, secret: Option<&Secret>) -> String {
+        let cookie = Cookie::build((self.cookie_name(jar), secret.map_or("", Secret::expose)));
+        let cookie = cookie.path("/").http_only(true).same_site(SameSite::Strict).secure(self.is_secure);
+        if secret.is_some() { cookie } else { cookie.max_age(Duration::ZERO) }.to_string()
+    }
+}
+
+/// Only a page served to the holder of the cookie can know it.
+pub fn form_token(cookie: &Secret) -> String {
+    data_encoding::HEXLOWER.encode(&Digest::of_parts(&[b"form", cookie.expose().as_bytes()]).0)
+}
+
+pub fn check_form(visit: &Visit, cookie: Option<&Secret>) -> Result<()> {
+    let fits = |cookie| form_token(cookie).as_bytes().ct_eq(visit.form.get("csrf").as_bytes()).into();
+    if visit.is_post() && !cookie.is_some_and(fits) { Err(foreign_form()) } else { Ok(()) }
+}
+
+fn foreign_form() -> Error {
+    Error::refused("foreign_form", "this form is out of date, or did not come from this site, so nothing was changed")
+        .hint("open the page again, with cookies allowed")
+}

@@ -1,0 +1,141 @@
+//! Replies: pages, redirects, and errors in words for a browser.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::Name;
+use crate::model::text::{harmless, harmless_lines};
+use askama::Template;
+use askama::filters::{Escaper, Html};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use std::fmt;
+use std::io::Write as _;
+use std::time::Instant;
+
+const HTML: &str = "text/html; charset=utf-8";
+
+/// The escaper of every template: no markup, direction override or invisible character takes effect.
+#[derive(Clone, Copy)]
+pub struct Inert;
+
+impl Escaper for Inert {
+    fn write_escaped_str<W: fmt::Write>(&self, page: W, text: &str) -> fmt::Result {
+        Html.write_escaped_str(page, &harmless_lines(text))
+    }
+}
+
+/// What every page has around it.
+#[derive(Clone, Default)]
+pub struct Frame {
+    /// Who is signed in.
+    pub person: Option<Name>,
+    pub csrf: String,
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: String,
+    /// It is held back until then, with no worker kept waiting.
+    pub not_before: Option<Instant>,
+}
+
+/// Why a form is shown again.
+pub struct Problem {
+    status: StatusCode,
+    pub text: String,
+}
+
+#[derive(Template)]
+#[template(config = "src/web/askama.toml", path = "notice.html")]
+struct Notice {
+    frame: Frame,
+    title: &'static str,
+    text: String,
+}
+
+impl Reply {
+    pub fn text(media_type: &str, body: String) -> Self {
+        Self { status: StatusCode::OK, headers: HeaderMap::new(), body, not_before: None }
+            .with(header::CONTENT_TYPE, media_type)
+    }
+
+    pub fn page(page: &impl Template) -> Result<Self> {
+        Self::form(page, None)
+    }
+
+    /// A page that may be showing a problem, and then has its status.
+    pub fn form(page: &impl Template, problem: Option<&Problem>) -> Result<Self> {
+        let body = page.render().map_err(|cause| Error::failed("page_failed", cause.to_string()))?;
+        Ok(Self { status: problem.map_or(StatusCode::OK, |problem| problem.status), ..Self::text(HTML, body) })
+    }
+
+    pub fn redirect(address: &str) -> Self {
+        Self { status: StatusCode::SEE_OTHER, ..Self::text(HTML, String::new()).with(header::LOCATION, address) }
+    }
+
+    pub fn with(mut self, name: HeaderName, value: &str) -> Self {
+        if let Ok(value) = HeaderValue::from_str(value) {
+            self.headers.append(name, value);
+        }
+        self
+    }
+}
+
+impl Problem {
+    /// Passes on the errors that filling in the form again cannot mend.
+    pub fn of(error: Error) -> Result<Self> {
+        let (status, _, text) = explain(&error);
+        if status == StatusCode::NOT_FOUND || status.is_server_error() { Err(error) } else { Ok(Self { status, text }) }
+    }
+}
+
+pub fn no_page() -> Error {
+    Error::refused("unknown_page", "there is no such page")
+}
+
+pub fn failure(frame: Frame, error: &Error) -> Reply {
+    if error.kind == ErrorKind::Failed {
+        let _ = writeln!(std::io::stderr(), "error: a page failed: {}", harmless(&error.to_string()));
+    }
+    let (status, title, text) = explain(error);
+    let body = Notice { frame, title, text }.render().unwrap_or_default();
+    Reply { status, ..Reply::text(HTML, body) }
+}
+
+/// The status, a title and the text. The command line's words for some errors name paths, flags or what else exists.
+fn explain(error: &Error) -> (StatusCode, &'static str, String) {
+    let (status, title, text) = match (error.code, error.kind) {
+        (_, ErrorKind::Failed) => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "Something went wrong",
+            Some("That could not be done. Try again in a moment; if it goes on, the server's log says why."),
+        ),
+        ("unknown_token", _) => (
+            StatusCode::NOT_FOUND,
+            "No such request",
+            Some(
+                "This link is not a request of yours. Check that you copied all of it. \
+                 If it is for another of your names, sign out and open it again.",
+            ),
+        ),
+        ("unknown_invitation", _) => (StatusCode::NOT_FOUND, "This invitation is closed", None),
+        ("unknown_page" | "unknown_project" | "unknown_person" | "unknown_connection" | "not_a_member", _) => {
+            (StatusCode::NOT_FOUND, "No such page", Some("There is nothing here that you can open."))
+        }
+        ("code_required", _) => {
+            (StatusCode::FORBIDDEN, "A code is needed", Some("This takes a code. Enter one from your authenticator."))
+        }
+        ("wrong_host", _) => (StatusCode::MISDIRECTED_REQUEST, "Wrong address", None),
+        ("body_too_large", _) => (StatusCode::PAYLOAD_TOO_LARGE, "That was too much", None),
+        ("too_slow", _) => (StatusCode::REQUEST_TIMEOUT, "That took too long", None),
+        (_, ErrorKind::Input) => (StatusCode::BAD_REQUEST, "That did not work", None),
+        (_, ErrorKind::Refused) => (StatusCode::FORBIDDEN, "That was refused", None),
+        (_, ErrorKind::TooMany) => (StatusCode::TOO_MANY_REQUESTS, "Try again later", None),
+    };
+    let own_words = || [Some(&error.message), error.hint.as_ref()].into_iter().flatten().map(|part| sentence(part));
+    (status, title, text.map_or_else(|| own_words().collect::<Vec<_>>().join(" "), str::to_owned))
+}
+
+fn sentence(text: &str) -> String {
+    let mut letters = text.trim_end_matches('.').chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}

@@ -1,0 +1,93 @@
+//! One request, read in full.
+
+use super::routes;
+use crate::error::{Error, Result};
+use crate::model::Secret;
+use axum::extract::{ConnectInfo, Request};
+use axum::http::{HeaderMap, Method, Uri, header};
+use cookie::Cookie;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+/// Room for a form with a few thousand scopes.
+const BODY_BYTES: usize = 256 << 10;
+const BODY_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Visit {
+    pub method: Method,
+    pub uri: Uri,
+    headers: HeaderMap,
+    peer: IpAddr,
+    pub query: Fields,
+    pub form: Fields,
+}
+
+/// The fields of a query or a form. One that is missing reads as empty.
+pub struct Fields(Vec<(String, String)>);
+
+impl Fields {
+    fn parse(bytes: &[u8]) -> Self {
+        Self(url::form_urlencoded::parse(bytes).into_owned().collect())
+    }
+
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn get(&self, name: &'static str) -> &str {
+        self.all(name).next().unwrap_or_default()
+    }
+
+    /// From the field for digits, else the one for a recovery code.
+    pub fn code(&self) -> &str {
+        Some(self.get("code")).filter(|code| !code.trim().is_empty()).unwrap_or(self.get("recovery"))
+    }
+}
+
+impl Visit {
+    pub async fn read(request: Request) -> Result<Self> {
+        let (head, body) = request.into_parts();
+        let body = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, BODY_BYTES)).await;
+        let body = body
+            .map_err(|_| Error::input("too_slow", "the form took too long to arrive"))?
+            .map_err(|_| Error::input("body_too_large", "the form was too large, or was cut off"))?;
+        let peer = head.extensions.get::<ConnectInfo<SocketAddr>>();
+        Ok(Self {
+            peer: peer.map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip()),
+            query: Fields::parse(head.uri.query().unwrap_or_default().as_bytes()),
+            form: Fields::parse(&body),
+            method: head.method,
+            uri: head.uri,
+            headers: head.headers,
+        })
+    }
+
+    pub fn is_post(&self) -> bool {
+        self.method == Method::POST
+    }
+
+    pub fn segment(&self, index: usize) -> &str {
+        routes::segments(self.uri.path()).get(index).copied().unwrap_or_default()
+    }
+
+    /// Empty if it is there but is not text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).map(|value| value.to_str().unwrap_or_default())
+    }
+
+    pub fn cookie(&self, name: &str) -> Option<Secret> {
+        // Other programs on this host set cookies too, and not all of theirs are ASCII.
+        let lines = self.headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+        let found = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name);
+        found.filter(|cookie| !cookie.value().is_empty()).map(|cookie| Secret::new(cookie.value()))
+    }
+
+    /// A proxy on this machine adds the address that it saw last. What comes before is the visitor's own word.
+    pub fn client(&self) -> IpAddr {
+        let forwarded = || {
+            let line = self.headers.get_all("x-forwarded-for").iter().next_back()?;
+            line.to_str().ok()?.rsplit(',').next()?.trim().parse().ok()
+        };
+        forwarded().filter(|_| self.peer.to_canonical().is_loopback()).unwrap_or(self.peer)
+    }
+}
