@@ -19,9 +19,9 @@ impl SessionLife {
         now >= self.started_at.plus_seconds(Self::SECONDS)
     }
 
-    /// When the code of the sign-in stops covering this request, if it ever did.
-    pub fn covers_until(&self, token: &TokenText) -> Option<Time> {
-        (self.opened_for.as_ref() == Some(token)).then(|| self.started_at.plus_minutes(COVER_MINUTES))
+    /// Whether the code of the sign-in still stands for a decision on this request.
+    pub fn covers(&self, token: &TokenText, now: Time) -> bool {
+        self.opened_for.as_ref() == Some(token) && now < self.started_at.plus_minutes(COVER_MINUTES)
     }
 }
 

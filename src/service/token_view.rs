@@ -7,6 +7,7 @@ use crate::approval::{Asking, Kind, Request, Status, next_step, summary};
 use crate::error::Result;
 use crate::guard::{Rules, WantedScope};
 use crate::model::{Arguments, Name, ScopeName, Signer, Time, ToolId, ToolRef};
+use crate::policy::Settings;
 use crate::store::{EventKind, Token, Tx};
 use serde::Serialize;
 
@@ -19,6 +20,7 @@ pub struct TokenView {
     #[serde(flatten)]
     pub asking: Asking,
     pub tool: Option<ToolId>,
+    /// For a grant, it is about the tool that the assistant was trying to use.
     pub money: bool,
     pub can_make_changes: bool,
     pub signer: Option<Signer>,
@@ -66,15 +68,25 @@ impl Actor<'_> {
         let Request::Signature { tool, money, .. } = &token.request else {
             return Ok(None);
         };
+        let (moves_money, settings) = self.moves_money(tx, token, tool)?;
+        let money = *money || moves_money;
+        Ok(Some((money, settings.signer(money))))
+    }
+
+    fn moves_money(&self, tx: &Tx, token: &Token, tool: &ToolId) -> Result<(bool, Settings)> {
         let policy = tx.policy_for_call(self.project.id, &ToolRef::Full(tool.clone()), &token.asking.agent)?;
-        let money = *money || Rules::new(&policy).action(tool).is_some_and(|action| action.money);
-        Ok(Some((money, policy.settings.signer(money))))
+        let money = Rules::new(&policy).action(tool).is_some_and(|action| action.money);
+        Ok((money, policy.settings))
     }
 
     /// Without the arguments and the last run, which cost more to read.
     pub fn brief_view(&self, tx: &Tx, token: &Token) -> Result<TokenView> {
         let ticket = Ticket::new(tx, token)?;
         let (money, signer) = self.signer_for(tx, token)?.unzip();
+        let money = match (money, token.request.tool()) {
+            (None, Some(attempted)) => self.moves_money(tx, token, attempted)?.0,
+            (money, _) => money == Some(true),
+        };
         let (can_make_changes, scopes) = match &token.request {
             Request::Signature { can_make_changes, .. } => (*can_make_changes, Vec::new()),
             Request::Grant { scopes, .. } => (scopes.iter().any(|scope| scope.can_make_changes), scopes.clone()),
@@ -90,7 +102,7 @@ impl Actor<'_> {
             project: self.project.name.clone(),
             asking: token.asking.clone(),
             tool: token.request.tool().cloned(),
-            money: money == Some(true),
+            money,
             can_make_changes,
             signer,
             scopes,

@@ -38,7 +38,7 @@ impl Session {
     }
 
     fn covers(&self, token: &TokenText) -> bool {
-        self.life.covers_until(token).is_some_and(|until| self.now < until)
+        self.life.covers(token, self.now)
     }
 
     /// Whether approving this request now would take a code.
