@@ -234,8 +234,8 @@ fn classify(policy: &mut Policy, tool: &Action, level: Option<Level>) -> Result<
     Ok(())
 }
 
-fn link(policy: &mut Policy, tool: &ToolId, like: &ToolId) -> Result<()> {
-    let example = "for example: permitctl classify mcp:gh:push_files --like github/commit.push";
+pub fn check_like(tool: &ToolId, like: &ToolId) -> Result<()> {
+    let example = "for example, mcp:gh:push_files can be like github/commit.push";
     if !tool.connector.is_server() {
         return Err(Error::input(
             "invalid_like",
@@ -250,6 +250,11 @@ fn link(policy: &mut Policy, tool: &ToolId, like: &ToolId) -> Result<()> {
         )
         .hint(example));
     }
+    Ok(())
+}
+
+fn link(policy: &mut Policy, tool: &ToolId, like: &ToolId) -> Result<()> {
+    check_like(tool, like)?;
     let entry = policy.entry_mut(tool);
     (entry.like, entry.level, entry.money, entry.scopes) = (Some(Box::new(like.clone())), None, None, BTreeSet::new());
     Ok(())

@@ -87,6 +87,22 @@ pub enum Command {
     ))]
     Guard(guard::Args),
 
+    /// Check policy files and run their tests; needs no store
+    #[command(after_help = examples!("check", "check --strict policies/*.toml", "check -o sarif > findings.sarif"))]
+    Check(check::Args),
+    /// Show which rules and decisions differ between two policies
+    #[command(after_help = examples!("diff", "diff old.toml new.toml", "diff --base origin/main --fail-on widening -o markdown"))]
+    Diff(diff::Args),
+    /// Make the project match a policy file, in one save
+    #[command(after_help = examples!("apply", "apply policies/shop.toml --yes", "apply extra.toml --merge --dry-run"))]
+    Apply(apply::Args),
+    /// Print the project as a policy file, without people or secrets
+    #[command(after_help = examples!("export > permitctl.toml"))]
+    Export,
+    /// Print the policy file's JSON Schema, for editors
+    #[command(after_help = examples!("schema > permitctl.schema.json"))]
+    Schema,
+
     /// Manage assistants and their scopes
     #[command(subcommand, after_help = examples!("connection add laptop --mode read-only", "connection list"))]
     Connection(connection::Command),
@@ -111,7 +127,7 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, cx: &mut Context) -> Done {
-        cx.out.allow_report_formats(false)?;
+        cx.out.allow_report_formats(matches!(self, Self::Check(_)))?;
         match self {
             Self::Init(args) => args.run(cx),
             Self::Project(command) => command.run(cx),
@@ -130,6 +146,11 @@ impl Command {
             Self::Simulate(args) => args.run(cx),
             Self::Matrix(args) => args.run(cx),
             Self::Guard(args) => args.run(cx),
+            Self::Check(args) => args.run(cx),
+            Self::Diff(args) => args.run(cx),
+            Self::Apply(args) => args.run(cx),
+            Self::Export => apply::export(cx),
+            Self::Schema => apply::schema(cx),
             Self::Connection(command) => command.run(cx),
             Self::Token(command) => command.run(cx),
             Self::History(args) => args.run(cx),

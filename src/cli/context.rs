@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::model::Name;
 use crate::os;
 use crate::policy::{Policy, Reach};
+use crate::policy_file::{self, Depth};
 use crate::service::{Commit, Proof, Saved, Service, Who};
 use std::path::PathBuf;
 
@@ -61,6 +62,11 @@ impl Context {
             && self.store_path().map_or(true, |path| path.try_exists().is_ok_and(|exists| !exists))
     }
 
+    /// For a command that takes `--policy` as one of its files.
+    pub fn take_policy_flag(&mut self) -> Option<PathBuf> {
+        self.global.policy.take()
+    }
+
     pub fn refuse_policy_flag(&self) -> Result<()> {
         if self.global.policy.is_some() {
             return Err(Error::input(
@@ -94,7 +100,7 @@ impl Context {
     /// The policy to read in place of the store: the file of `--policy`, or the defaults where there is no store.
     pub fn policy_without_store(&mut self) -> Result<Option<Policy>> {
         if let Some(path) = &self.global.policy {
-            return Err(Error::input("usage", format!("cannot read {}", path.display())));
+            return Ok(Some(policy_file::read(path, Depth::Errors)?.into_proposal()?.policy));
         }
         // A project or a person that was asked for cannot be among the defaults.
         let unnamed =

@@ -8,15 +8,19 @@ macro_rules! examples {
 }
 
 mod agent;
+mod apply;
 mod args;
 mod backup;
 mod batch;
+mod check;
+mod check_formats;
 mod classify;
 mod commands;
 mod complete;
 mod connection;
 mod connectors;
 mod context;
+mod diff;
 mod edit;
 mod enroll;
 mod exit;

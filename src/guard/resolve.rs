@@ -7,8 +7,11 @@ use crate::model::text::{listed, quoted};
 use crate::model::{ConnectorId, Level, Name, State, ToolId, ToolRef, did_you_mean};
 use crate::policy::{Connector, Entry, Pin, Policy, catalogue};
 use foldhash::HashMap;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
+
+/// Past this, errors come without suggestions, so that many bad names in a large policy stay quick.
+const COMPARISONS: usize = 1_000_000;
 
 static NO_ENTRY: Entry = Entry::EMPTY;
 
@@ -20,6 +23,8 @@ pub struct Rules<'p> {
     /// For each bare name, the strictest off or ask that is set on such a tool.
     restrictions: OnceCell<HashMap<&'p Name, (State, &'p ConnectorId)>>,
     inventories: OnceCell<HashMap<&'p ConnectorId, Inventory>>,
+    /// Names compared so far in search of suggestions.
+    compared: Cell<usize>,
 }
 
 /// How much is known of a server's tools.
@@ -32,7 +37,13 @@ enum Inventory {
 
 impl<'p> Rules<'p> {
     pub fn new(policy: &'p Policy) -> Self {
-        Self { policy, holders: OnceCell::new(), restrictions: OnceCell::new(), inventories: OnceCell::new() }
+        Self {
+            policy,
+            holders: OnceCell::new(),
+            restrictions: OnceCell::new(),
+            inventories: OnceCell::new(),
+            compared: Cell::new(0),
+        }
     }
 
     /// An unknown name is an error with candidates, never a decision.
@@ -239,7 +250,11 @@ impl<'p> Rules<'p> {
                 .hint("to set many at once: permitctl section CONNECTOR LEVEL STATE");
         }
         let near = |within: Option<&ConnectorId>| {
-            let names = self.names().filter(|(connector, _)| within.is_none_or(|within| within == *connector));
+            let within_budget = |_: &_| self.compared.replace(self.compared.get() + 1) < COMPARISONS;
+            let names = self
+                .names()
+                .take_while(within_budget)
+                .filter(|(connector, _)| within.is_none_or(|within| within == *connector));
             did_you_mean(name.key(), names.map(|(connector, name)| (name.key(), connector.tool(name))))
         };
         let connector = if let ToolRef::Full(id) = typed { Some(&id.connector) } else { None };

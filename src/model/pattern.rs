@@ -2,12 +2,13 @@
 
 use super::name::{checked, fold};
 use super::tool_id::after_mcp;
-use super::{ToolId, ToolRef, limits};
+use super::{Name, ToolId, ToolRef, limits};
 use crate::error::{Error, Result};
 use std::{fmt, str::FromStr};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pattern {
+    written: Name,
     place: Place,
     tool: Box<str>,
 }
@@ -27,7 +28,7 @@ impl Pattern {
 
     /// The one name that a pattern without wildcards spells.
     pub fn literal(&self) -> Option<ToolRef> {
-        if self.has_wildcard() { None } else { self.to_string().parse().ok() }
+        if self.has_wildcard() { None } else { self.written.as_str().parse().ok() }
     }
 
     /// Whether it is about the application's own actions, which no connector lists.
@@ -73,17 +74,13 @@ impl FromStr for Pattern {
         } else {
             (Place::Anywhere, text)
         };
-        Ok(Self { place, tool: part(tool)? })
+        Ok(Self { written: Name::fixed(text.trim()), place, tool: part(tool)? })
     }
 }
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Place::Anywhere => f.write_str(&self.tool),
-            Place::Connector(name) => write!(f, "{name}/{}", self.tool),
-            Place::Server(name) => write!(f, "mcp:{name}:{}", self.tool),
-        }
+        self.written.fmt(f)
     }
 }
 

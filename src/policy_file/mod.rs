@@ -1,1 +1,80 @@
-//! The policy file: TOML to a policy, with spans, and back.
+//! The policy file: TOML to a policy, with spans, and back. Reading one needs no store and runs no command.
+
+mod document;
+mod finding;
+mod git;
+mod print;
+mod reader;
+mod references;
+mod schema;
+mod servers;
+mod tools;
+
+pub use finding::{Finding, Severity};
+pub use git::read_at_revision;
+pub use print::print;
+pub use schema::schema;
+
+use crate::analysis::Proposal;
+use crate::error::{Error, Result};
+use crate::model::limits;
+use crate::model::text::{counted, harmless, shell_word};
+use crate::os;
+use std::path::Path;
+
+pub const DEFAULT_NAME: &str = "permitctl.toml";
+/// The version of the file format.
+const VERSION: i64 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Only what it takes to know that the file means something.
+    Errors,
+    /// Warnings and tests too.
+    Everything,
+}
+
+pub struct Checked {
+    pub file: String,
+    /// In the order of the file.
+    pub findings: Vec<Finding>,
+    /// Each test's name, and whether it passed.
+    pub tests: Vec<(String, bool)>,
+    /// Not to be used if there are errors.
+    proposal: Proposal,
+}
+
+pub fn read(path: &Path, depth: Depth) -> Result<Checked> {
+    let text = os::read_text(path, limits::FILE_BYTES)?;
+    let beside = |list: &Path| os::read_text(&path.with_file_name("").join(list), limits::FILE_BYTES);
+    Ok(check(path.display().to_string(), &text, &beside, depth))
+}
+
+/// `read_list` gives the text of a `tool_list`, by the path written in the file.
+pub fn check(file: String, text: &str, read_list: &dyn Fn(&Path) -> Result<String>, depth: Depth) -> Checked {
+    let mut draft = document::read(text, read_list);
+    let tests = references::settle(&mut draft, depth);
+    let findings = finding::locate(&file, text, draft.reader.problems, &draft.reader.sensitive);
+    Checked { file, findings, tests, proposal: draft.proposal }
+}
+
+impl Checked {
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity == Severity::Error)
+    }
+
+    /// A file with any error is never used, not even in part.
+    pub fn into_proposal(self) -> Result<Proposal> {
+        let lines: Vec<_> = self
+            .errors()
+            .take(5)
+            .map(|error| harmless(&format!("{}: {}", error.place(), error.message)).into_owned())
+            .collect();
+        if lines.is_empty() {
+            return Ok(self.proposal);
+        }
+        let count = counted(self.errors().count(), "error");
+        Err(Error::input("invalid_policy", format!("{} has {count}:\n{}", harmless(&self.file), lines.join("\n")))
+            .hint(format!("see each in its place with: permitctl check {}", shell_word(&self.file))))
+    }
+}

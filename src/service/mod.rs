@@ -25,6 +25,7 @@ pub use call::{Call, Guarded, Intent, Origin};
 pub use connections::{ConnectionEdit, ConnectionView};
 pub use history::{HistoryEntry, HistoryQuery, Verification};
 pub use members::{MemberEdit, MemberView};
+pub use policy::Applying;
 pub use projects::{ProjectSummary, ProjectView};
 pub use requests::{DEFAULT_PUBLIC_URL, Ticket, Wanted};
 pub use save::{Commit, Saved};

@@ -2,12 +2,20 @@
 
 use super::actor::Owner;
 use super::{Commit, Saved, Service, Who};
-use crate::analysis::{Edit, changes};
+use crate::analysis::{Edit, Proposal, changes, loosened_by_hand};
 use crate::error::{Error, Result};
 use crate::model::text::{listed, shell_word};
 use crate::model::{ConnectorId, Definition, Mode, ScopeKind, ScopeName, Time, ToolList, limits};
 use crate::policy::{Policy, Reach};
 use crate::store::{Project, ProjectId, Tx};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Applying {
+    /// Remove nothing that the file leaves out.
+    pub merge: bool,
+    /// Loosen even what was set by hand.
+    pub force: bool,
+}
 
 /// A policy as it is and as it should be: the whole of it, or the same part of each.
 pub(super) struct Revision<'a> {
@@ -54,6 +62,29 @@ impl Service {
             reported
                 .filter_map(|(name, digest)| tx.definition(project, &server.tool(name), digest).transpose())
                 .collect()
+        })
+    }
+
+    /// Makes the project match a policy file, in one save.
+    pub fn apply(&mut self, who: &Who, proposal: &Proposal, how: Applying, commit: Commit) -> Result<Saved> {
+        self.save(commit, |tx| {
+            let actor = who.actor(tx)?;
+            let owner = actor.owner("apply a policy")?;
+            let before = tx.policy(owner.project.id, &Reach::All)?;
+            let after = proposal.over(&before, how.merge)?;
+            let held = loosened_by_hand(&before, &after);
+            if !held.is_empty() && !how.force {
+                let more = if held.len() > 5 { format!(" (of {} in all)", held.len()) } else { String::new() };
+                let message = format!(
+                    "nothing was saved: this would loosen what was set by hand on {}{more}",
+                    listed(held.iter().take(5), "and")
+                );
+                return Err(
+                    Error::refused("set_by_hand", message).hint("put that state in the file, or apply with --force")
+                );
+            }
+            Revision { reach: Reach::All, before, after, lists: proposal.lists.iter().collect() }
+                .save(tx, owner, commit)
         })
     }
 

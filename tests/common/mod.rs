@@ -71,7 +71,8 @@ impl Sandbox {
     /// Any program, with the sandbox as its home and the binary first on its path.
     pub fn program(&self, program: &str) -> Command {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let folders = [PathBuf::from(BINARY).parent().unwrap().to_owned()].into_iter().chain(std::env::split_paths(&inherited));
+        let folders =
+            [PathBuf::from(BINARY).parent().unwrap().to_owned()].into_iter().chain(std::env::split_paths(&inherited));
         let mut command = Command::new(program);
         command.env_clear().env("HOME", self.dir.path()).env("PATH", std::env::join_paths(folders).unwrap());
         command.current_dir(self.dir.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -148,19 +149,30 @@ impl Run {
     /// On either stream.
     #[track_caller]
     pub fn says(self, part: &str) -> Self {
-        assert!(self.stdout.contains(part) || self.stderr.contains(part), "no {part:?} in:\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            self.stdout.contains(part) || self.stderr.contains(part),
+            "no {part:?} in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, part: &str) -> Self {
-        assert!(!self.stdout.contains(part) && !self.stderr.contains(part), "{part:?} in:\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            !self.stdout.contains(part) && !self.stderr.contains(part),
+            "{part:?} in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause} in: {}\n{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|cause| panic!("{cause} in: {}\n{}", self.stdout, self.stderr))
     }
 }
 
@@ -177,6 +189,7 @@ pub fn text(value: &Value) -> String {
 }
 
 pub fn tool_list(names: &[&str]) -> String {
-    let tools: Vec<_> = names.iter().map(|name| serde_json::json!({ "name": name, "inputSchema": { "type": "object" } })).collect();
+    let tools: Vec<_> =
+        names.iter().map(|name| serde_json::json!({ "name": name, "inputSchema": { "type": "object" } })).collect();
     serde_json::json!({ "tools": tools }).to_string()
 }

@@ -1,0 +1,165 @@
+//! What differs about one tool between two policies, and which of it widens.
+
+use super::Change;
+use crate::guard::{Action, Caller, Rules, decide};
+use crate::model::text::joined;
+use crate::model::{Autonomy, Level, ScopeName, State, ToolId};
+use crate::policy::{Agent, Entry, Pin, Policy, Settings};
+
+pub(super) fn tool_changes(id: &ToolId, rules: &[Rules; 2], all: &mut Vec<Change>) {
+    static NO_ENTRY: Entry = Entry::EMPTY;
+    let [old, new] = rules.each_ref().map(|rules| rules.action(id));
+    let [was, is] = rules.each_ref().map(|rules| rules.policy.entry(id).unwrap_or(&NO_ENTRY));
+    if old == new && was == is {
+        return;
+    }
+    let first = all.len();
+    let known = |rules: &Rules| rules.policy.known_connector(&id.connector).is_some();
+    let discovered = *was == Entry::EMPTY && is.is_verified();
+    match (old, new) {
+        (Some(old), Some(new)) if !discovered && rules.iter().all(known) => {
+            all.extend(Pair { old: &old, new: &new, was, is, policies: [rules[0].policy, rules[1].policy] }.changes());
+        }
+        (old, new) => {
+            // An unknown name is refused, so a new tool widens unless it is off.
+            let widens = new
+                .as_ref()
+                .is_some_and(|new| old.as_ref().map_or(new.state != Some(State::Off), |old| is_wider(old, new)));
+            let state =
+                |action: Option<Action>| action.map(|action| action.state.map_or("unclassified", State::as_str));
+            all.push(match new {
+                Some(new) if *is != Entry::EMPTY => {
+                    let detail = describe_new(&new);
+                    Change::new(new.id.to_string(), (), state(Some(new)), widens).detail(detail)
+                }
+                _ => Change::new(id.to_string(), state(old), (), widens).detail("removed"),
+            });
+        }
+    }
+    for change in &mut all[first..] {
+        change.tool = Some(id.clone());
+    }
+}
+
+fn describe_new(tool: &Action) -> String {
+    let facts = [
+        Some(tool.level.map_or_else(|| "new tool".to_owned(), |level| format!("new {level} tool"))),
+        tool.like.as_ref().map(|like| format!("like {like}")),
+        tool.money.then(|| "moves money".to_owned()),
+        tool.names_scopes().then(|| format!("needs {}", joined(tool.scopes()))),
+        tool.unreviewed.then(|| "unreviewed".to_owned()),
+        tool.definition.map(|digest| format!("definition {}", digest.short())),
+    ];
+    joined(facts.into_iter().flatten())
+}
+
+/// Whether the decision moves toward `execute`, or to a weaker signer, for an agent of any autonomy.
+fn is_wider(old: &Action, new: &Action) -> bool {
+    static AGENTS: [Agent; 2] = [Agent::with(Autonomy::Signature), Agent::with(Autonomy::Autonomous)];
+    static SETTINGS: std::sync::LazyLock<Settings> = std::sync::LazyLock::new(Settings::default);
+    AGENTS
+        .iter()
+        .map(Caller::agent)
+        .any(|caller| decide(new, caller, &SETTINGS).is_wider_than(decide(old, caller, &SETTINGS)))
+}
+
+/// One tool that both policies know.
+struct Pair<'a> {
+    old: &'a Action,
+    new: &'a Action,
+    was: &'a Entry,
+    is: &'a Entry,
+    policies: [&'a Policy; 2],
+}
+
+impl Pair<'_> {
+    fn changes(&self) -> Vec<Change> {
+        let Self { old, new, was, is, .. } = *self;
+        let id = &new.id;
+        let wider = is_wider(old, new);
+        let rank = |action: &Action| action.level.unwrap_or(Level::Write);
+        // A link also carries the other tool's `forbids` entries, which an unlinked tool escapes.
+        let unlinked = old.like.is_some();
+        let pin = |entry: &Entry| {
+            entry.pin.map(|pin| if let Pin::Accepted(digest) = pin { digest.short() } else { pin.to_string() })
+        };
+        // Accepting a definition lets it run unasked, unless a state says otherwise.
+        let runs_new_definition = is.pin.is_some() && matches!(new.state, None | Some(State::Allow));
+        let field = |name: &str| format!("{id}.{name}");
+        let mut all: Vec<Change> = [
+            Change::between(field("like"), &old.like, &new.like, unlinked),
+            Change::between(field("level"), old.section(), new.section(), rank(new) < rank(old)),
+            self.money().map(|change| Change { widens: old.money && !new.money, ..change }),
+            self.scopes(),
+            (was.pin != is.pin).then(|| Change::new(field("pin"), pin(was), pin(is), runs_new_definition)),
+            (was.reported != is.reported).then(|| {
+                let [before, after] = [was, is].map(|entry| entry.reported.map(|digest| digest.short()));
+                let detail = if after.is_none() { "no longer on the server" } else { "" };
+                Change::new(field("definition"), before, after, false).detail(detail)
+            }),
+            Change::between(field("accept"), &was.accept, &is.accept, false),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        all.extend(self.state(wider));
+        self.fold_consequences(all)
+    }
+
+    /// A new level or link brings a default state and scopes with it. They go on its line, not on their own.
+    fn fold_consequences(&self, mut all: Vec<Change>) -> Vec<Change> {
+        let Self { old, new, was, is, .. } = *self;
+        if was.like == is.like && was.level == is.level {
+            return all;
+        }
+        let id = new.id.to_string();
+        let follows = |change: &mut Change| match change.key.strip_prefix(&id) {
+            Some("") => old.own == new.own,
+            Some(".scopes") => was.scopes == is.scopes,
+            _ => false,
+        };
+        let consequences: Vec<Change> = all.extract_if(1.., follows).collect();
+        if let Some(cause) = all.first_mut().filter(|_| !consequences.is_empty()) {
+            cause.widens |= consequences.iter().any(|change| change.widens);
+            let state = new.state.map_or("no state", State::as_str);
+            cause.detail = Some(format!("now {state}, needs {}", joined(new.scopes())));
+        }
+        all
+    }
+
+    fn money(&self) -> Option<Change> {
+        let key = format_args!("{}.money", self.new.id);
+        Change::between(key, self.old.money, self.new.money, false)
+            .or_else(|| Change::between(key, self.was.money, self.is.money, false))
+    }
+
+    fn scopes(&self) -> Option<Change> {
+        let (old, new) = (self.old.scopes(), self.new.scopes());
+        let widens = !old.iter().all(|dropped| new.iter().any(|kept| self.is_at_least(kept, dropped)));
+        // Where scopes only follow a stricter level, the level's line says it all.
+        let named = self.old.names_scopes() || self.new.names_scopes();
+        (self.was.scopes != self.is.scopes || widens || (named && old != new))
+            .then(|| Change::new(format!("{}.scopes", self.new.id), old, new, widens))
+    }
+
+    /// The same scope, or a higher one of the same connector.
+    fn is_at_least(&self, kept: &ScopeName, dropped: &ScopeName) -> bool {
+        let derived = |policy: &Policy, name: &ScopeName| name.parts().filter(|_| !policy.declares(name));
+        let pair = derived(self.policies[1], kept).zip(derived(self.policies[0], dropped));
+        kept == dropped || pair.is_some_and(|(kept, dropped)| kept.0 == dropped.0 && kept.1 > dropped.1)
+    }
+
+    fn state(&self, widens: bool) -> Option<Change> {
+        let Self { old, new, .. } = *self;
+        let key = new.id.to_string();
+        if old.own != new.own {
+            let detail = match (old.own, new.own) {
+                (None, _) => format!("was {}", old.origin()),
+                (_, None) => format!("now {}", new.origin()),
+                _ => String::new(),
+            };
+            return Some(Change::new(key, old.own.or(old.state), new.own.or(new.state), widens).detail(detail));
+        }
+        Change::between(key, old.state, new.state, widens).map(|change| change.detail(new.origin()))
+    }
+}

@@ -1,0 +1,131 @@
+//! `diff`.
+
+use super::args::words;
+use super::output::{BOLD, Format, Output, count_changes};
+use super::{Context, Done, Exit};
+use crate::analysis::{DecisionChange, changes, decision_changes};
+use crate::error::{Error, Result};
+use crate::model::text::{counted, joined};
+use crate::model::{Ruling, Signer, keyword};
+use crate::policy::{Policy, Reach};
+use crate::policy_file::{self, Depth};
+use crate::service::Saved;
+use std::path::{Path, PathBuf};
+
+keyword! {
+    FailOn, "choice", "usage" { Widening = "widening", Change = "change" }
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// [OLD] NEW. NEW is permitctl.toml unless given, and OLD is the store
+    #[arg(value_name = "FILE", num_args = 0..=2)]
+    files: Vec<PathBuf>,
+    /// Take OLD, and its tool lists, from this git revision
+    #[arg(long, value_name = "GIT_REF")]
+    base: Option<String>,
+    /// Exit 1 on a change that widens, or on any change
+    #[arg(long, value_name = "WHAT", value_parser = words::<FailOn>(FailOn::WORDS))]
+    fail_on: Option<FailOn>,
+}
+
+#[derive(serde::Serialize)]
+struct Diff {
+    #[serde(flatten)]
+    saved: Saved,
+    decisions: Vec<DecisionChange>,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context) -> Done {
+        let (before, after) = self.policies(cx)?;
+        let diff = Diff {
+            saved: Saved::new(changes(&before, &after), Vec::new()),
+            decisions: decision_changes(&before, &after),
+        };
+        super::context::leave((before, after));
+        show(&mut cx.out, &diff);
+        Ok(Exit::found_if(match self.fail_on {
+            Some(FailOn::Widening) => diff.saved.widens,
+            Some(FailOn::Change) => !diff.saved.changes.is_empty(),
+            None => false,
+        }))
+    }
+
+    fn policies(&self, cx: &mut Context) -> Result<(Policy, Policy)> {
+        let (old, new) = match self.files.as_slice() {
+            [old, new] => (Some(old.as_path()), new.as_path()),
+            [new] => (None, new.as_path()),
+            _ => (None, Path::new(policy_file::DEFAULT_NAME)),
+        };
+        let read = |path| policy_file::read(path, Depth::Errors)?.into_proposal();
+        let proposal = read(new)?;
+        let flagged = cx.take_policy_flag();
+        if old.is_some() && flagged.is_some() {
+            return Err(Error::input("usage", "OLD and --policy both name the old policy").hint("give one"));
+        }
+        let before = match (&self.base, old.or(flagged.as_deref())) {
+            (Some(revision), old) => match policy_file::read_at_revision(old.unwrap_or(new), revision)? {
+                Some(checked) => checked.into_proposal()?.policy,
+                None => {
+                    cx.out.note(format!("{revision} has no such file, so this is against the built-in defaults"));
+                    Policy::default()
+                }
+            },
+            (None, Some(old)) => read(old)?.policy,
+            (None, None) => {
+                let stored = cx.policy(&Reach::All)?;
+                return proposal.over(&stored, false).map(|applied| (stored, applied));
+            }
+        };
+        Ok((before, proposal.policy))
+    }
+}
+
+fn show(out: &mut Output, diff: &Diff) {
+    let changes = &diff.saved.changes;
+    let count = format!("{}; {} changed.", count_changes(changes), counted(diff.decisions.len(), "decision"));
+    match out.format {
+        Format::Json => out.json(diff),
+        Format::Csv => out.changes(changes),
+        _ if changes.is_empty() => out.line("No changes."),
+        format => {
+            let is_markdown = format == Format::Markdown;
+            if is_markdown {
+                out.line(if diff.saved.widens {
+                    "### This widens what agents may do"
+                } else {
+                    "### Nothing here widens what agents may do"
+                });
+                out.line("");
+            }
+            out.changes(changes);
+            out.line("");
+            show_decisions(out, &diff.decisions);
+            out.styled(&[(BOLD, &count)]);
+        }
+    }
+}
+
+pub fn show_decisions(out: &mut Output, decisions: &[DecisionChange]) {
+    if decisions.is_empty() {
+        return;
+    }
+    out.list(decisions, &["Tool", "Agents", "Before", "After", "Widens"], |change| {
+        let signs = change.before == change.after;
+        let side = |ruling: Ruling, signer: Option<Signer>| {
+            signer.filter(|_| signs).map_or(ruling.to_string(), |signer| format!("ask an {signer}"))
+        };
+        let agents =
+            Some(joined(&change.agents)).filter(|names| names != "*").unwrap_or_else(|| "every agent".to_owned());
+        let widens = if change.widens { "widens" } else { "" };
+        vec![
+            change.tool.to_string(),
+            agents,
+            side(change.before, change.signer_before),
+            side(change.after, change.signer_after),
+            widens.into(),
+        ]
+    });
+    out.line("");
+}

@@ -1,0 +1,214 @@
+//! The top level of a policy file: its version, settings, scopes, agents and tests.
+
+use super::VERSION;
+use super::reader::{Node, Reader, Span};
+use crate::analysis::Proposal;
+use crate::error::{Error, Result};
+use crate::model::text::quoted;
+use crate::model::{Name, Pattern, Ruling, ScopeName, ScopeSpec, ToolId, ToolRef};
+use crate::policy::{Agent, Test};
+use serde_json::Value;
+use std::collections::BTreeSet;
+use std::path::Path;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+/// A file being read, with the place of each thing that can be checked only once all is known.
+pub struct Draft<'t> {
+    pub text: &'t str,
+    pub read_list: &'t dyn Fn(&Path) -> Result<String>,
+    pub reader: Reader,
+    pub proposal: Proposal,
+    pub places: Places,
+}
+
+#[derive(Default)]
+pub struct Places {
+    pub tools: Vec<(ToolId, Span)>,
+    /// Reported once the policy is whole, and can suggest the right name.
+    pub unknown_tools: Vec<(ToolId, Span)>,
+    pub likes: Vec<(ToolId, ToolRef, Span)>,
+    pub used_scopes: Vec<(ScopeName, Span)>,
+    /// One for each of the proposal's sections.
+    pub sections: Vec<Span>,
+    pub agents: Vec<(Name, Span)>,
+    pub forbids: Vec<(Pattern, Span)>,
+    pub tests: Vec<(Name, TestPlace)>,
+}
+
+pub struct TestPlace {
+    pub tool: Span,
+    pub agent: Span,
+    pub scopes: Span,
+    pub expect: Span,
+}
+
+pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>) -> Draft<'t> {
+    let mut draft =
+        Draft { text, read_list, reader: Reader::default(), proposal: Proposal::default(), places: Places::default() };
+    let (root, errors) = DeTable::parse_recoverable(text);
+    for error in &errors {
+        let span = error.span().unwrap_or_default();
+        match text.get(span.clone()).filter(|_| error.message() == "duplicate key") {
+            Some(key) => draft.reader.twice(span, quoted(key.trim_matches('"'))),
+            None => {
+                let hint = "see toml.io for the syntax; text goes in quotes, as in state = \"off\"";
+                draft.reader.error(span, Error::input("syntax", error.message().replace('\n', ", ")).hint(hint));
+            }
+        }
+    }
+    let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
+    let [version, settings, connectors, servers, scopes, agents, tests] =
+        draft.reader.fields(&root, ["version", "settings", "connectors", "servers", "scopes", "agents", "test"]);
+    draft.version(version);
+    draft.settings(settings);
+    draft.connectors(connectors);
+    draft.servers(servers);
+    draft.scopes(scopes);
+    draft.agents(agents);
+    for test in draft.reader.items(tests) {
+        draft.test(test);
+    }
+    draft
+}
+
+impl Draft<'_> {
+    fn version(&mut self, node: Option<&Node>) {
+        let fix = format!("start the file with version = {VERSION}");
+        match (node, self.reader.number(node)) {
+            (None, _) => self.reader.error(0..0, Error::input("missing_version", "the file has no version").hint(fix)),
+            (Some(node), Some(version)) if version != VERSION => {
+                let error = Error::input("unknown_version", format!("this release does not read version {version}"));
+                self.reader.error(node.span(), error.hint(format!("upgrade permitctl, or {fix}")));
+            }
+            _ => {}
+        }
+    }
+
+    fn settings(&mut self, node: Option<&Node>) {
+        for (key, node) in self.reader.entries(node) {
+            let name = key.get_ref().to_lowercase();
+            let value: Value = match node.get_ref() {
+                DeValue::Integer(_) => self.reader.number(Some(node)).into(),
+                DeValue::Boolean(flag) => (*flag).into(),
+                DeValue::Array(items) => items.iter().map(|item| item.get_ref().as_str()).collect(),
+                other => other.as_str().or(self.text.get(node.span())).into(),
+            };
+            if self.proposal.given_settings.contains(&name) {
+                self.reader.twice(key.span(), &name);
+            }
+            match self.proposal.policy.settings.set(&name, &value) {
+                Ok(()) => self.proposal.given_settings.push(name),
+                Err(error) if name == "notify" || name == "public_url" => {
+                    self.reader.sensitive.push(node.span());
+                    self.reader.error(
+                        key.span(),
+                        error.hint(format!("it is kept in the store: permitctl project set {name} URL")),
+                    );
+                }
+                Err(error) => {
+                    self.reader.error(if error.code == "unknown_key" { key.span() } else { node.span() }, error)
+                }
+            }
+        }
+    }
+
+    fn scopes(&mut self, node: Option<&Node>) {
+        let Self { reader, proposal: Proposal { policy, .. }, .. } = self;
+        for (key, node) in reader.entries(node) {
+            let [label, kind, tier, area] = reader.fields(node, ["label", "kind", "tier", "area"]);
+            let label = reader.require(label, "label", key.span(), "\"Move data in and out\"");
+            let kind = reader.require(kind, "kind", key.span(), "\"edit\"");
+            let spec = ScopeSpec {
+                label: reader.text(label).unwrap_or_default().to_owned(),
+                kind: reader.parse(kind).unwrap_or(crate::model::ScopeKind::Admin),
+                tier: reader.parse(tier).unwrap_or_default(),
+                area: reader.parse(area),
+            };
+            let Some(name) = reader.key::<ScopeName>(key) else { continue };
+            if policy.scopes.contains_key(&name) {
+                reader.twice(key.span(), format_args!("the scope {name}"));
+            } else if policy.known_scope(&name).is_some() || name.as_str().starts_with("mcp:") {
+                let error = Error::input(
+                    "built_in",
+                    format!("the scope {name} is built in or a connector's own, and cannot be declared"),
+                );
+                reader.error(key.span(), error.hint("choose another name"));
+            } else {
+                policy.scopes.insert(name, spec);
+            }
+        }
+    }
+
+    fn agents(&mut self, node: Option<&Node>) {
+        let Self { reader, proposal: Proposal { policy, .. }, places, .. } = self;
+        for (key, node) in reader.entries(node) {
+            let [autonomy, forbids] = reader.fields(node, ["autonomy", "forbids"]);
+            let forbids = reader.parse_each::<Pattern>(forbids);
+            let agent = Agent {
+                autonomy: reader.parse(autonomy).unwrap_or(Agent::DEFAULT.autonomy),
+                forbids: forbids.iter().map(|(pattern, _)| pattern.clone()).collect(),
+            };
+            places.forbids.extend(forbids);
+            let Some(name) = reader.key::<Name>(key) else { continue };
+            reader.keep(key.span(), Agent::check_name(&name));
+            if policy.agents.insert(name.clone(), agent).is_some() {
+                reader.twice(key.span(), format_args!("the agent {name}"));
+            }
+            places.agents.push((name, key.span()));
+        }
+    }
+
+    fn test(&mut self, node: &Node) {
+        let Self { reader, proposal: Proposal { policy, .. }, places, .. } = self;
+        let problems = reader.problems.len();
+        let [name, tool, level, money, agent, autonomy, scopes, expect, step, signer] = reader.fields(
+            node,
+            ["name", "tool", "level", "money", "agent", "autonomy", "scopes", "expect", "step", "signer"],
+        );
+        let tool = reader.require(tool, "tool", node.span(), "\"stripe/refunds.create\"");
+        let expect = reader.require(expect, "expect", node.span(), "\"ask\"");
+        let span = |field: Option<&Node>| field.map_or(node.span(), Node::span);
+        let expected: BTreeSet<Ruling> = match expect.map(Node::get_ref) {
+            Some(DeValue::Array(_)) => reader.parse_each(expect).into_iter().map(|(ruling, _)| ruling).collect(),
+            _ => reader.parse(expect).into_iter().collect(),
+        };
+        let mut conflict = |field, cause: &str, fix: &str| {
+            reader.error(span(field), Error::input("conflicting_keys", cause).hint(fix))
+        };
+        if agent.is_some() && autonomy.is_some() {
+            conflict(autonomy, "a test has an agent or an autonomy, not both", "remove one");
+        }
+        if signer.is_some() && !expected.is_empty() && !expected.contains(&Ruling::Ask) {
+            conflict(signer, "only ask has a signer, and this test does not expect ask", "remove signer");
+        }
+        if expected.len() == Ruling::ALL.len() && step.is_none() && signer.is_none() {
+            conflict(
+                expect,
+                "this test expects every decision, so it cannot fail",
+                "list only the decisions that are right",
+            );
+        }
+        let (level, money, step, signer) =
+            (reader.parse(level), reader.flag(money), reader.parse(step), reader.parse(signer));
+        let place = TestPlace { tool: span(tool), agent: span(agent), scopes: span(scopes), expect: span(expect) };
+        let scopes = scopes.map(|_| reader.parse_each(scopes).into_iter().map(|(scope, _)| scope).collect());
+        let (name, agent, autonomy) = (reader.parse::<Name>(name), reader.parse(agent), reader.parse(autonomy));
+        let Some(tool) = reader.parse::<Pattern>(tool).filter(|_| reader.problems.len() == problems) else { return };
+        let mut name = name.unwrap_or_else(|| shortened(&tool.to_string(), ""));
+        while policy.tests.contains_key(&name) {
+            name = shortened(name.as_str(), &format!(" ({})", policy.tests.len() + 1));
+        }
+        policy
+            .tests
+            .insert(name.clone(), Test { tool, level, money, agent, autonomy, scopes, expect: expected, step, signer });
+        places.tests.push((name, place));
+    }
+}
+
+/// A name for a test that has none, or whose own is taken.
+fn shortened(text: &str, suffix: &str) -> Name {
+    let room = crate::model::limits::NAME_BYTES - suffix.len();
+    let keep = if text.len() > room { text.ceil_char_boundary(text.len() - room) } else { 0 };
+    Name::fixed(format!("{}{suffix}", &text[keep..]).trim())
+}

@@ -1,0 +1,42 @@
+//! Reading a policy, and its tool lists, as a git revision has them.
+
+use super::{Checked, Depth, check};
+use crate::error::{Error, Result};
+use crate::model::limits;
+use crate::model::text::quoted;
+use crate::os;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+/// `None` if the revision exists and has no such file.
+pub fn read_at_revision(path: &Path, revision: &str) -> Result<Option<Checked>> {
+    let folder = Path::new(".").join(path).with_file_name("");
+    let name = Path::new(path.file_name().unwrap_or_default());
+    let commit = git(&folder, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
+        .map_err(|error| {
+            error
+                .at(format_args!("cannot find the revision {}", quoted(revision)))
+                .hint("check its name; in CI, fetch it first")
+        })?;
+    let commit = commit.trim();
+    if git(&folder, &["--literal-pathspecs", "ls-tree", commit, "--", &name.to_string_lossy()])?.is_empty() {
+        return Ok(None);
+    }
+    let read = |file: &Path| match file.is_absolute() {
+        true => os::read_text(file, limits::FILE_BYTES),
+        false => git(&folder, &["cat-file", "blob", &format!("{commit}:./{}", file.display())]),
+    };
+    Ok(Some(check(format!("{revision}:{}", path.display()), &read(name)?, &read, Depth::Errors)))
+}
+
+fn git(folder: &Path, args: &[&str]) -> Result<String> {
+    let failed = |cause: &str| Error::input("git_failed", format!("git: {}", cause.trim()));
+    let mut command = Command::new("git");
+    command.current_dir(folder).args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(|cause| failed(&cause.to_string()))?;
+    // The pipe closes once the limit is passed, which ends git.
+    let text = child.stdout.take().map(|stdout| os::read_text_from(stdout, limits::FILE_BYTES)).transpose();
+    let ended = child.wait_with_output().map_err(|cause| failed(&cause.to_string()))?;
+    let text = text?.unwrap_or_default();
+    if ended.status.success() { Ok(text) } else { Err(failed(&String::from_utf8_lossy(&ended.stderr))) }
+}

@@ -1,0 +1,106 @@
+//! A policy as a file: sorted, one tool a line, and without secrets.
+
+use super::VERSION;
+use crate::model::ConnectorId;
+use crate::model::text::{harmless, joined};
+use crate::policy::{Connector, Entry, Pin, Policy, Server, Transport};
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::fmt::Write;
+
+pub fn print(policy: &Policy) -> String {
+    let mut file = format!("version = {VERSION}\n");
+    table(&mut file, "[settings]", &policy.settings);
+    for (name, spec) in &policy.scopes {
+        table(&mut file, &format!("[scopes.{}]", key(name.as_str())), spec);
+    }
+    for (id, connector) in &policy.connectors {
+        self::connector(&mut file, id, connector);
+    }
+    for (name, agent) in &policy.agents {
+        table(&mut file, &format!("[agents.{}]", key(name.as_str())), agent);
+    }
+    for (name, test) in &policy.tests {
+        let mut test = json!(test);
+        if let Some([only]) = test["expect"].as_array().map(Vec::as_slice) {
+            test["expect"] = only.clone();
+        }
+        table(&mut file, &format!("[[test]]\nname = {}", string(name.as_str())), &test);
+    }
+    file
+}
+
+fn connector(file: &mut String, id: &ConnectorId, connector: &Connector) {
+    let path = format!("{}.{}", if id.is_server() { "servers" } else { "connectors" }, key(id.name().as_str()));
+    if let Some(Server { transport, prefix, timeout_seconds, .. }) = &connector.server {
+        let mut fields = transport.as_ref().map_or(json!({}), |transport: &Transport| json!(transport));
+        (fields["prefix"], fields["timeout_seconds"]) = (json!(prefix), json!(timeout_seconds));
+        table(file, &format!("[{path}]"), &fields);
+    }
+    if !connector.tools.is_empty() {
+        let _ = writeln!(file, "\n[{path}.tools]");
+    }
+    for (name, entry) in &connector.tools {
+        let _ = writeln!(file, "{} = {}", key(name.as_str()), self::entry(entry));
+    }
+}
+
+fn entry(entry: &Entry) -> String {
+    let Entry { state, level, money, scopes, like, accept, .. } = entry;
+    // A file has no live definitions to compare a pin with, so it says outright what awaits review.
+    let pin = if entry.is_unreviewed() { Some(Pin::Withheld) } else { entry.pin };
+    let fields = [
+        level.map(|level| ("level", string(level.as_str()))),
+        like.as_ref().map(|like| ("like", string(&like.to_string()))),
+        state.map(|state| ("state", string(state.as_str()))),
+        money.map(|money| ("money", money.to_string())),
+        (!scopes.is_empty()).then(|| ("scopes", value(&json!(scopes)))),
+        (!accept.is_empty()).then(|| ("accept", value(&json!(accept)))),
+        pin.map(|pin| ("pin", string(&pin.to_string()))),
+    ];
+    match fields.into_iter().flatten().collect::<Vec<_>>().as_slice() {
+        [("state", state)] => state.clone(),
+        fields => format!("{{ {} }}", joined(fields.iter().map(|(key, value)| format!("{key} = {value}")))),
+    }
+}
+
+fn table(file: &mut String, header: &str, fields: &impl Serialize) {
+    let _ = writeln!(file, "\n{header}");
+    let fields = json!(fields);
+    for (name, field) in
+        fields.as_object().into_iter().flatten().filter(|(_, field)| !field.is_null() && **field != json!({}))
+    {
+        let _ = writeln!(file, "{name} = {}", value(field));
+    }
+}
+
+fn value(field: &Value) -> String {
+    match field {
+        Value::String(text) => string(text),
+        Value::Array(items) => format!("[{}]", joined(items.iter().map(value))),
+        Value::Object(fields) => {
+            format!("{{ {} }}", joined(fields.iter().map(|(name, field)| format!("{} = {}", key(name), value(field)))))
+        }
+        other => other.to_string(),
+    }
+}
+
+fn key(name: &str) -> String {
+    let is_bare =
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+    if is_bare { name.to_owned() } else { string(name) }
+}
+
+/// TOML libraries leave direction overrides and invisible characters as they are, where they could hide a change from review.
+fn string(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => quoted.extend(['\\', c]),
+            ' '..='~' => quoted.push(c),
+            _ if harmless(c.encode_utf8(&mut [0; 4])).starts_with(c) => quoted.push(c),
+            _ => quoted += &format!("\\U{:08X}", u32::from(c)),
+        }
+    }
+    quoted + "\""
+}

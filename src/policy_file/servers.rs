@@ -1,0 +1,100 @@
+//! `[servers]`.
+
+use super::document::Draft;
+use super::reader::Node;
+use crate::error::Error;
+use crate::model::text::listed;
+use crate::model::{ConnectorId, ToolList, limits};
+use crate::policy::{Server, Transport};
+use std::collections::BTreeMap;
+
+const KEYS: [&str; 10] =
+    ["command", "env", "cwd", "url", "headers", "prefix", "timeout_seconds", "tool_list", "tools", "sections"];
+
+impl Draft<'_> {
+    pub fn servers(&mut self, node: Option<&Node>) {
+        for (key, node) in self.reader.entries(node) {
+            let [command, env, cwd, url, headers, prefix, timeout, tool_list, tools, sections] =
+                self.reader.fields(node, KEYS);
+            let mut server = Server {
+                transport: self.transport(command, env, cwd, url, headers),
+                prefix: self.reader.text(prefix).map(str::to_owned),
+                timeout_seconds: self.reader.number(timeout).map(|seconds| seconds.try_into().unwrap_or(u32::MAX)),
+                ..Server::default()
+            };
+            self.reader.keep(key.span(), server.validate());
+            let credentials = server.conceal();
+            if let Some(first) = credentials.first() {
+                let pairs =
+                    [env, headers].into_iter().flatten().filter_map(|table| table.get_ref().as_table()).flatten();
+                let place = pairs
+                    .into_iter()
+                    .find(|(key, _)| key.get_ref() == first)
+                    .map(|(_, value)| value)
+                    .or(url)
+                    .or(command);
+                let warning = Error::input(
+                    "secret_in_file",
+                    format!("the value of {} is written out in the file", listed(&credentials, "and")),
+                );
+                let fix = "write \"${NAME}\" in its place, and give the value with `permitctl server set --secret` or in the environment";
+                self.reader.warn(place.map_or(key.span(), Node::span), warning.hint(fix));
+            }
+            let Some(id) = self.reader.keep(key.span(), ConnectorId::server(key.get_ref())) else { continue };
+            let list = self.tool_list(tool_list);
+            let mut connector = self.server_tools(&id, tools, list.as_ref());
+            connector.server = Some(server);
+            self.add_connector(key, &id, connector, sections);
+            self.proposal.lists.extend(list.map(|list| (id, list)));
+        }
+    }
+
+    fn transport(
+        &mut self,
+        command: Option<&Node>,
+        env: Option<&Node>,
+        cwd: Option<&Node>,
+        url: Option<&Node>,
+        headers: Option<&Node>,
+    ) -> Option<Transport> {
+        self.reader.sensitive.extend([command, url].into_iter().flatten().map(Node::span));
+        let misplaced = [
+            (url.filter(|_| command.is_some()), "a server has a command or a url, not both"),
+            (env.or(cwd).filter(|_| command.is_none()), "env and cwd go with a command"),
+            (headers.filter(|_| url.is_none()), "headers go with a url"),
+        ];
+        for (node, cause) in misplaced {
+            if let Some(node) = node {
+                self.reader.error(node.span(), Error::input("conflicting_keys", cause).hint("remove this"));
+            }
+        }
+        let (env, headers, cwd) = (self.pairs(env), self.pairs(headers), self.reader.text(cwd).map(str::to_owned));
+        if command.is_none() {
+            return self.reader.text(url).map(|url| Transport::Http { url: url.to_owned(), headers });
+        }
+        let words = self
+            .reader
+            .items(command)
+            .iter()
+            .filter_map(|word| self.reader.text(Some(word)).map(str::to_owned))
+            .collect();
+        command?.get_ref().is_array().then_some(Transport::Stdio { command: words, env, cwd })
+    }
+
+    fn pairs(&mut self, node: Option<&Node>) -> BTreeMap<String, String> {
+        let pairs = self.reader.entries(node).filter_map(|(key, value)| {
+            self.reader.sensitive.push(value.span());
+            Some((key.get_ref().to_string(), self.reader.text(Some(value))?.to_owned()))
+        });
+        pairs.collect()
+    }
+
+    fn tool_list(&mut self, node: Option<&Node>) -> Option<ToolList> {
+        let path = self.reader.text(node)?;
+        let listed_so_far = self.proposal.lists.values().map(|list| list.iter().len()).sum();
+        let list = limits::check_tool_count(listed_so_far)
+            .and_then(|()| (self.read_list)(path.as_ref()))
+            .and_then(|text| ToolList::parse(&text).map_err(|error| error.at(path)));
+        self.reader.keep(node?.span(), list.map_err(|error| Error { code: "invalid_tool_list", ..error }))
+    }
+}
