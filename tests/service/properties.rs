@@ -1,0 +1,188 @@
+//! Seeded properties of the guard, the store, the file and `diff`.
+
+use crate::common::PASSWORD;
+use crate::model::{AGENTS, World, id, random_scopes, read};
+use crate::{Shop, parse, seeds};
+use permitctl::analysis::{Edit, Proposal, changes, decision_changes};
+use permitctl::guard::{Case, Rules};
+use permitctl::model::{ScopeName, Secret};
+use permitctl::policy::{Policy, Reach};
+use permitctl::policy_file::print;
+use permitctl::service::{Applying, Assistant, Commit, ConnectionEdit, Query, Saved, simulate};
+
+const FORCED: Applying = Applying { merge: false, force: true };
+
+fn query(action: (&str, &str), agent: usize, connected: bool) -> Query {
+    Query {
+        tool: parse(&id(action)),
+        agent: Some(parse(AGENTS[agent])),
+        autonomy: None,
+        connection: connected.then(|| parse("laptop")),
+    }
+}
+
+fn in_words(case: &Case) -> String {
+    let report = case.report(case.decide());
+    format!("{} {} {}", report.decision, report.step, report.signer.map_or("-", |signer| signer.as_str()))
+}
+
+fn from_file(policy: &Policy, action: (&str, &str), agent: usize, scopes: Option<&[String]>) -> String {
+    let usable = scopes.map(|scopes| scopes.iter().map(|scope| parse(scope)).collect());
+    let assistant =
+        usable.map(|usable| Assistant { name: parse("laptop"), project: parse("shop"), agent: None, usable });
+    simulate(&Rules::new(policy), &query(action, agent, false), assistant.as_ref(), in_words).unwrap()
+}
+
+/// How near a decision of the model is to `execute`.
+fn nearness(decision: &str) -> usize {
+    let (ruling, signer) = (decision.split(' ').next().unwrap(), decision.rsplit(' ').next().unwrap());
+    let order = [("refuse", "-"), ("permission_required", "-"), ("ask", "owner"), ("ask", "editor"), ("execute", "-")];
+    order.iter().position(|known| *known == (ruling, signer)).unwrap()
+}
+
+fn cases(world: &World) -> impl Iterator<Item = ((&'static str, &'static str), usize)> + use<> {
+    world.actions().into_iter().flat_map(|action| (0..AGENTS.len()).map(move |agent| (action, agent)))
+}
+
+impl Shop {
+    fn apply(&mut self, proposal: &Proposal, commit: Commit) -> Saved {
+        // Keeps clear of the limit on saves.
+        self.pass(5_000);
+        self.service.apply(&self.who, proposal, FORCED, commit).unwrap()
+    }
+
+    fn stored(&mut self) -> Policy {
+        self.service.policy(&self.who, &Reach::All).unwrap().1
+    }
+}
+
+#[test]
+fn the_guard_agrees_with_the_model() {
+    let mut seen = std::collections::BTreeSet::new();
+    for (seed, mut random) in seeds(150) {
+        let world = World::random(&mut random);
+        let policy = world.proposal().policy;
+        let scopes = random_scopes(&mut random);
+        for (action, agent) in cases(&world) {
+            for scopes in [None, Some(scopes.as_slice())] {
+                let expected = world.decide(action, agent, scopes);
+                assert_eq!(from_file(&policy, action, agent, scopes), expected, "seed {seed}: {action:?} for {agent}");
+                seen.insert(expected);
+            }
+        }
+    }
+    assert_eq!(seen.len(), 10, "every row and signer is reached: {seen:?}");
+}
+
+#[test]
+fn the_store_decides_as_the_file_does_from_only_the_rows_that_it_reads() {
+    let mut shop = Shop::new();
+    let shown = shop.service.begin_enrolment(&shop.who, &Secret::new(PASSWORD)).unwrap();
+    shop.who.proof = shop.service.confirm_enrolment(&shop.who, &shown.recovery_codes[0]).unwrap();
+    shop.service.connect(&shop.who, &parse("laptop"), &ConnectionEdit::default(), Commit::Now).unwrap();
+    for (seed, mut random) in seeds(25) {
+        let world = World::random(&mut random);
+        shop.apply(&world.proposal(), Commit::Now);
+        let scopes = random_scopes(&mut random);
+        let add: Vec<ScopeName> = scopes.iter().map(|scope| parse(scope)).collect();
+        let granted = shop.service.connection(&shop.who, &parse("laptop")).unwrap().scopes;
+        let edit = ConnectionEdit {
+            remove: granted.into_iter().filter(|scope| !add.contains(scope)).collect(),
+            add,
+            ..ConnectionEdit::default()
+        };
+        shop.service.edit_connection(&shop.who, &parse("laptop"), &edit, Commit::Now).unwrap();
+        for (action, agent) in cases(&world) {
+            for scopes in [None, Some(scopes.as_slice())] {
+                let stored =
+                    shop.service.simulate(&shop.who, &query(action, agent, scopes.is_some()), in_words).unwrap();
+                assert_eq!(stored, world.decide(action, agent, scopes), "seed {seed}: {action:?} for {agent}");
+            }
+        }
+    }
+}
+
+#[test]
+fn export_then_apply_changes_nothing_and_on_an_empty_project_decides_alike() {
+    let mut shop = Shop::new();
+    for (seed, mut random) in seeds(25) {
+        let world = World::random(&mut random);
+        shop.apply(&world.proposal(), Commit::Now);
+        let exported = print(&shop.stored());
+        assert_eq!(shop.apply(&read(&exported), Commit::Now).changes, [], "seed {seed}");
+        let mut empty = Shop::new();
+        empty.apply(&read(&exported), Commit::Now);
+        let copy = empty.stored();
+        assert_eq!(print(&copy), exported, "seed {seed}");
+        for (action, agent) in cases(&world) {
+            assert_eq!(from_file(&copy, action, agent, None), world.decide(action, agent, None), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
+    let mut shop = Shop::new();
+    for (seed, mut random) in seeds(30) {
+        let world = World::random(&mut random);
+        let planned = shop.apply(&world.proposal(), Commit::DryRun);
+        assert_eq!(shop.apply(&world.proposal(), Commit::Now), planned, "seed {seed}");
+        for _ in 0..8 {
+            let (action, other) = (random.choice(world.actions()).unwrap(), random.choice(world.actions()).unwrap());
+            let (tool, state) = (parse(&id(action)), parse(random.choice(["off", "ask", "allow"]).unwrap()));
+            let section = parse(random.choice(["read", "write", "critical", "unclassified"]).unwrap());
+            let edit = match random.u8(..6) {
+                0 => Edit::Set(vec![tool, parse(&id(other))], state),
+                1 => Edit::Reset(vec![tool]),
+                2 => Edit::Section(parse(action.0), section, state),
+                3 => Edit::ResetConnector(parse(action.0)),
+                4 => Edit::Classify(vec![(tool, section)]),
+                _ => Edit::Link { tools: vec![tool], like: parse(&id(other)) },
+            };
+            let before = shop.stored();
+            let planned = shop.service.edit(&shop.who, &edit, Commit::DryRun);
+            assert_eq!(shop.stored(), before);
+            shop.pass(5_000);
+            assert_eq!(shop.service.edit(&shop.who, &edit, Commit::Now), planned, "seed {seed}: {edit:?}");
+            let whole = edit.apply(&before);
+            assert_eq!(
+                planned,
+                whole.clone().map(|(after, notes)| Saved::new(changes(&before, &after), notes)),
+                "seed {seed}: {edit:?}"
+            );
+            assert_eq!(shop.stored(), whole.map_or(before, |(after, _)| after), "seed {seed}: {edit:?}");
+        }
+    }
+}
+
+#[test]
+fn diff_never_calls_a_change_safe_when_brute_force_finds_one_that_widens() {
+    let (mut safe, mut widening) = (0, 0);
+    for (seed, mut random) in seeds(600) {
+        let old = World::random(&mut random);
+        let mut new = old.clone();
+        new.disturb(&mut random);
+        let [before, after] = [&old, &new].map(|world| world.proposal().policy);
+        let widens = changes(&before, &after).iter().any(|change| change.widens);
+        let listed = decision_changes(&before, &after);
+        let connections = [(); 6].map(|()| random_scopes(&mut random));
+        for (action, agent) in cases(&old) {
+            let moved = |scopes| [&old, &new].map(|world| nearness(&world.decide(action, agent, scopes)));
+            for [was, is] in connections.iter().map(|scopes| moved(Some(scopes))).chain([moved(None)]) {
+                assert!(is <= was || widens, "seed {seed}: {action:?} for {agent}");
+            }
+            if action.0 != "app" {
+                let [was, is] = moved(None);
+                let names = |name: &permitctl::model::Name| ["*", AGENTS[agent]].contains(&name.as_str());
+                let row = listed.iter().find(|row| row.tool.to_string() == id(action) && row.agents.iter().any(names));
+                assert_eq!(
+                    row.map(|row| row.widens),
+                    (was != is).then_some(is > was),
+                    "seed {seed}: {action:?} for {agent}"
+                );
+            }
+        }
+        *(if widens { &mut widening } else { &mut safe }) += 1;
+    }
+    assert!(safe > 100 && widening > 100, "both answers are given often: {safe} and {widening}");
+}
