@@ -4,7 +4,8 @@
 //!
 //! - [`cli`], [`gateway`], [`web`]: the fronts.
 //! - [`service`]: the use cases, one transaction each.
-//! - [`store`], [`policy_file`], [`upstream`]: SQLite, TOML and MCP servers.
+//! - [`store`], [`policy_file`], [`upstream`], [`clients`]: SQLite, TOML, MCP servers and MCP clients' configs.
+//! - [`protocol`]: MCP's messages and framing, for the gateway and for servers alike.
 //! - [`analysis`]: edits, changes, checks and policy tests. Pure, like all below it.
 //! - [`guard`], [`approval`]: the decision, and the life of a token.
 //! - [`policy`]: what the owner wrote.
@@ -15,6 +16,7 @@
 pub mod analysis;
 pub mod approval;
 pub mod cli;
+pub mod clients;
 pub mod error;
 pub mod gateway;
 pub mod guard;
@@ -22,6 +24,7 @@ pub mod model;
 pub mod os;
 pub mod policy;
 pub mod policy_file;
+pub mod protocol;
 pub mod service;
 pub mod store;
 pub mod upstream;

@@ -1,5 +1,8 @@
 //! What permitctl asks of the operating system. Code for Unix alone lives here and nowhere else.
 
+pub mod process;
+pub mod streams;
+
 use crate::error::{Error, Result};
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Read};
@@ -27,6 +30,15 @@ pub fn make_private(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
     Ok(())
+}
+
+/// Tells a file from another that later takes its name. `None` if there is no such file.
+pub fn file_identity(path: &Path) -> Option<u64> {
+    let found = std::fs::metadata(path).ok();
+    #[cfg(unix)]
+    return found.as_ref().map(std::os::unix::fs::MetadataExt::ino);
+    #[cfg(not(unix))]
+    found.map(|_| 0)
 }
 
 /// The account that runs this process, as the system knows it: `$USER` is not asked.

@@ -113,9 +113,12 @@ pub enum Command {
     #[command(after_help = examples!("history --since 2h", "history --connection laptop --follow", "history verify"))]
     History(history::Args),
 
+    /// Be the MCP server of one assistant, on standard input and output
+    #[command(after_help = examples!("mcp --connection laptop", "connection config laptop --client claude-code"))]
+    Mcp(serve::Mcp),
     /// Serve MCP over HTTP, and the approval pages
     #[command(after_help = examples!("serve", "serve --listen 127.0.0.1:8080"))]
-    Serve(serve::Args),
+    Serve(serve::Serve),
 
     /// Copy the store to a new private file, while it is in use
     #[command(after_help = examples!("backup /var/backups/permitctl.db"))]
@@ -154,6 +157,7 @@ impl Command {
             Self::Connection(command) => command.run(cx),
             Self::Token(command) => command.run(cx),
             Self::History(args) => args.run(cx),
+            Self::Mcp(args) => args.run(cx),
             Self::Serve(args) => args.run(cx),
             Self::Backup(args) => args.run(cx),
             Self::Completions(args) => args.run(cx),

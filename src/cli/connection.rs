@@ -2,7 +2,7 @@
 
 use super::args::{Code, DryRun, words};
 use super::table::or_blank;
-use super::{Context, Done, Exit, complete};
+use super::{Context, Done, Exit, complete, connection_config};
 use crate::model::text::{joined, shell_word};
 use crate::model::{Mode, Name, ScopeName, Secret};
 use crate::service::{ConnectionEdit, ConnectionView, Saved};
@@ -41,6 +41,9 @@ pub enum Command {
         #[command(flatten)]
         details: Details,
     },
+    /// Print the lines that connect an MCP client, ready to paste
+    #[command(after_help = examples!("connection config laptop --client claude-code > .mcp.json", "connection config laptop --client codex --http"))]
+    Config(connection_config::Args),
     /// Replace your connection's key, and close its open requests
     #[command(after_help = examples!("connection rotate laptop"))]
     Rotate {
@@ -127,6 +130,7 @@ impl Command {
                 })?;
                 cx.out.saved(&saved, dry);
             }
+            Self::Config(args) => return args.run(cx),
             Self::Rotate { named, dry } => {
                 let (saved, view, key) = service.rotate(who, &named.name, dry.commit())?;
                 show(cx, &view, key.as_ref(), Some((&saved, dry)));

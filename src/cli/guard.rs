@@ -9,6 +9,7 @@ use crate::error::{ErrorKind, Result};
 use crate::guard::Report;
 use crate::model::{Arguments, Step, Time};
 use crate::service::{Call, Guarded, Origin, Ticket};
+use crate::upstream::{self, webhook};
 use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -52,6 +53,9 @@ impl Args {
         loop {
             let (service, who) = cx.service()?;
             let guarded = service.guard(&Origin::Person { who, connection: self.call.connection.as_ref() }, call)?;
+            if let Some(ticket) = &guarded.ticket {
+                notify(cx, ticket);
+            }
             let Some(ticket) = guarded.ticket.as_ref().filter(|_| self.wait > 0) else {
                 return Ok(guarded);
             };
@@ -65,6 +69,19 @@ impl Args {
                 _ => {}
             }
         }
+    }
+}
+
+/// Tells the webhook, if there is one, of a new request. Its failure changes nothing.
+pub fn notify(cx: &mut Context, ticket: &Ticket) {
+    let mut tell = || match ticket.is_new.then(|| cx.service()?.0.notice(&ticket.token)).transpose()?.flatten() {
+        Some(notice) => {
+            upstream::runtime()?.block_on(webhook::announce(&notice.url, &notice.summary, &ticket.approval_url))
+        }
+        None => Ok(()),
+    };
+    if let Err(error) = tell() {
+        cx.out.note(error.to_string());
     }
 }
 

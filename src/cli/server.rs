@@ -2,14 +2,16 @@
 
 use super::args::DryRun;
 use super::table::or_blank;
-use super::{Context, Done, Exit, complete};
+use super::{Context, Done, Exit, complete, server_import, server_sync};
 use crate::analysis::Edit;
+use crate::clients;
 use crate::error::{Error, Result};
 use crate::guard::{Rules, Standing};
-use crate::model::text::joined;
+use crate::model::text::{joined, shell_word};
 use crate::model::{ConnectorId, Name, Secret, ToolList, limits};
 use crate::os;
 use crate::policy::{Reach, Server, Transport};
+use crate::service::Commit;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -23,16 +25,29 @@ pub enum Command {
     /// Show a server; secrets appear as references
     #[command(after_help = examples!("server show files"))]
     Show(Named),
-    /// Add a server, and accept its first tool list
-    #[command(after_help = examples!("server add gh --tool-list github.json"))]
+    /// Add a server, ask it for its tools, and accept that first list
+    #[command(after_help = examples!(
+        "server add files -- npx -y @modelcontextprotocol/server-filesystem /srv/docs",
+        "server add wiki --url https://wiki.example.com/mcp --header 'Authorization=Bearer ${WIKI_TOKEN}'",
+        "server add gh --tool-list github.json",
+    ))]
     #[command(group = clap::ArgGroup::new("source").required(true).multiple(true).args(["command", "url", "tool_list"]))]
     Add {
         /// The new server; its tools are named mcp:NAME:TOOL
         #[arg(value_name = "NAME", value_parser = ConnectorId::server)]
         id: ConnectorId,
+        /// Do not start it now; the first list that it gives later is accepted
+        #[arg(long)]
+        no_sync: bool,
         #[command(flatten)]
         details: Details,
     },
+    /// Add the servers of an MCP client's config
+    #[command(after_help = examples!("server import .mcp.json", "server import ~/.codex/config.toml --dry-run"))]
+    Import(server_import::Args),
+    /// Ask servers for their tools, and show what differs from the accepted definitions
+    #[command(after_help = examples!("server sync", "server sync files --accept", "server sync files --save files.tools.json"))]
+    Sync(server_sync::Args),
     /// Change how a server is reached, or give it a newer tool list
     #[command(after_help = examples!("server set gh --tool-list github.json --accept", "server set files --env LOG=debug"))]
     Set {
@@ -132,11 +147,9 @@ impl Command {
                 cx.out.show(&row, &row.fields());
                 Ok(Exit::Done)
             }
-            Self::Add { id, details } => {
-                let edit =
-                    Edit::AddServer { id, server: details.applied_to(Server::default())?, list: details.list()? };
-                cx.edit(&edit, details.dry)
-            }
+            Self::Add { id, no_sync, details } => add(cx, id, !no_sync, &details),
+            Self::Import(args) => args.run(cx),
+            Self::Sync(args) => args.run(cx),
             Self::Set { named: Named { id }, accept, details } => {
                 let (service, who) = cx.service()?;
                 let stored = service.policy(who, &Reach::Frame)?.1.server(&id)?.clone();
@@ -146,6 +159,24 @@ impl Command {
             Self::Remove { named, dry } => cx.edit(&Edit::RemoveServer(named.id), dry),
         }
     }
+}
+
+fn add(cx: &mut Context, id: ConnectorId, sync: bool, details: &Details) -> Done {
+    let (server, mut list) = (details.applied_to(Server::default())?, details.list()?);
+    let edit = |list| [Edit::AddServer { id: id.clone(), server: server.clone(), list }];
+    if sync && list.is_none() && !details.dry.dry_run {
+        // No command is started for a save that would be refused.
+        let (service, who) = cx.service()?;
+        service.edit_servers(who, &edit(None), Commit::DryRun)?;
+        let fetched = server_sync::fetch(&mut cx.out, &id, &server);
+        list = Some(fetched.map_err(|error| error.at("nothing was saved"))?);
+    }
+    let has_tools = list.as_ref().is_some_and(|list| list.iter().len() > 0);
+    let exit = cx.save(details.dry, |service, who, commit| service.edit_servers(who, &edit(list), commit))?;
+    if has_tools && !details.dry.dry_run && !cx.out.is_json() {
+        cx.out.status(format!("Give its tools levels with: permitctl classify {} --from-hints", shell_word(id.name())));
+    }
+    Ok(exit)
 }
 
 impl Details {
@@ -177,6 +208,9 @@ impl Details {
             Some(Transport::Http { headers, .. }) if !for_command => merge_pairs(headers, &self.header, "--header")?,
             None if !for_command && self.header.is_empty() => {}
             _ => return Err(Error::input("usage", "--env and --cwd go with a command, and --header with a URL")),
+        }
+        if let Some(transport) = server.transport.as_mut().filter(|_| !self.command.is_empty() || self.cwd.is_some()) {
+            clients::anchor(transport, &std::env::current_dir().map_err(os::unreadable)?);
         }
         let mut secrets = BTreeMap::new();
         merge_pairs(&mut secrets, &self.secret, "--secret")?;

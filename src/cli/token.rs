@@ -227,6 +227,7 @@ impl Mint {
                 ];
                 cx.out.show(&view, &fields);
                 request::show_ticket(&mut cx.out, &ticket);
+                guard::notify(cx, &ticket);
             }
             other => {
                 let message =

@@ -37,7 +37,7 @@ pub fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
     })
 }
 
-/// Never returns.
+/// Never returns. Each connection is a task of its own.
 pub async fn accept<F>(listener: TcpListener, answer: impl Fn(Request, SocketAddr) -> F + Clone + Send + 'static)
 where
     F: Future<Output = Response> + Send + 'static,

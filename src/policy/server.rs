@@ -1,7 +1,7 @@
 //! How an MCP server is reached, with its secrets kept apart from what may be shown.
 
 use crate::error::{Error, Result};
-use crate::model::{Secret, text::quoted};
+use crate::model::{ConnectorId, Secret, text::quoted};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -36,12 +36,20 @@ pub fn looks_secret(name: &str) -> bool {
     words.any(|word| word == "pat" || ENDINGS.iter().any(|ending| word.ends_with(ending)))
 }
 
-/// Splits at the first `${NAME}`: the text before it, the name, and the rest.
-fn split_reference(text: &str) -> Option<(&str, &str, &str)> {
+/// `${NAME}`, or `${NAME:-default}`.
+struct Reference<'a> {
+    name: &'a str,
+    default: Option<&'a str>,
+}
+
+/// Splits at the first reference: the text before it, the reference, and the rest.
+fn split_reference(text: &str) -> Option<(&str, Reference<'_>, &str)> {
     text.match_indices("${").find_map(|(at, _)| {
         let tail = &text[at + 2..];
         let (name, rest) = tail.split_at(tail.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?);
-        Some((&text[..at], name, rest.strip_prefix('}').filter(|_| !name.is_empty())?))
+        let (default, rest) = rest.split_once('}').filter(|_| !name.is_empty())?;
+        let default = if default.is_empty() { None } else { Some(default.strip_prefix(":-")?) };
+        Some((&text[..at], Reference { name, default }, rest))
     })
 }
 
@@ -102,6 +110,11 @@ impl Server {
         std::time::Duration::from_secs(self.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).into())
     }
 
+    /// What goes before each tool's name on the wire.
+    pub fn prefix_for(&self, id: &ConnectorId) -> String {
+        self.prefix.clone().unwrap_or_else(|| format!("{}__", id.name()))
+    }
+
     pub fn validate(&self) -> Result<()> {
         let legal = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
         if let Some(prefix) = self.prefix.as_ref().filter(|prefix| prefix.len() > 32 || !prefix.chars().all(legal)) {
@@ -125,7 +138,7 @@ impl Server {
         };
         for text in transport.texts_mut() {
             let mut rest = text.as_str();
-            while let Some((_, name, tail)) = split_reference(rest) {
+            while let Some((_, Reference { name, .. }, tail)) = split_reference(rest) {
                 vault.taken.insert(name.to_owned(), vault.kept.get(name).cloned());
                 rest = tail;
             }
@@ -152,24 +165,27 @@ impl Server {
         vault.credentials
     }
 
-    /// The transport with each reference filled in, from the secrets or else from `environment`.
-    pub fn reveal(&self, environment: impl Fn(&str) -> Option<String>) -> Result<Option<Transport>> {
-        let mut transport = self.transport.clone();
+    /// The transport with each reference filled in, from the secrets or else from `environment`,
+    /// and the values that were filled in.
+    pub fn reveal(&self, environment: impl Fn(&str) -> Option<String>) -> Result<(Option<Transport>, Vec<Secret>)> {
+        let (mut transport, mut values) = (self.transport.clone(), Vec::new());
         for text in transport.iter_mut().flat_map(Transport::texts_mut) {
             let (mut filled, mut rest) = (String::new(), text.as_str());
-            while let Some((before, name, tail)) = split_reference(rest) {
+            while let Some((before, Reference { name, default }, tail)) = split_reference(rest) {
                 let stored = self.secrets.get(name).map(|secret| secret.expose().to_owned());
-                let value = stored.or_else(|| environment(name)).ok_or_else(|| {
+                let value = stored.or_else(|| environment(name)).filter(|value| default.is_none() || !value.is_empty());
+                let value = value.or(default.map(str::to_owned)).ok_or_else(|| {
                     Error::failed("missing_secret", format!("${{{name}}} has no value")).hint(format!(
                         "set {name} in the environment, or store it: permitctl server set NAME --secret {name}=VALUE"
                     ))
                 })?;
                 filled.extend([before, &value]);
+                values.push(Secret::new(value));
                 rest = tail;
             }
             *text = filled + rest;
         }
-        Ok(transport)
+        Ok((transport, values))
     }
 }
 

@@ -1,10 +1,11 @@
 //! The real decision: it records, mints, and uses a signature exactly once.
 
+use super::gateway::Seat;
 use super::requests::{Asker, Draft, close_token};
 use super::simulate::Situation;
 use super::{Commit, Service, Ticket, Who};
 use crate::approval::{Request, Status};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::guard::{Caller, Case, Report, Row, Verdict};
 use crate::model::{Arguments, Digest, Name, Ruling, Signer, Step, ToolRef};
 use crate::store::{ConnectionId, Durability, Event, EventKind, ProjectId, Token, Tx};
@@ -61,13 +62,7 @@ impl Origin<'_> {
                 let member = link.as_ref().map_or(actor.member, |link| link.member.clone());
                 Ok(Asker { project: actor.project, member, link, account: &who.account })
             }
-            Self::Assistant { project, connection, account } => {
-                let (project, link) = tx.project(project)?.zip(tx.link(project, connection)?).ok_or_else(|| {
-                    Error::refused("disconnected", "this assistant has been disconnected")
-                        .hint("its person can connect it again")
-                })?;
-                Ok(Asker { project, member: link.member.clone(), link: Some(link), account })
-            }
+            Self::Assistant { project, connection, account } => Seat { project, connection }.asker(tx, account),
         }
     }
 }
@@ -98,22 +93,22 @@ impl Service {
 }
 
 /// One call, with all that bears on it read from one transaction.
-struct Attempt<'a> {
+pub(super) struct Attempt<'a> {
     tx: &'a Tx<'a>,
     asker: &'a Asker<'a>,
     call: Call<'a>,
     intent: Intent,
-    found: Situation,
+    pub found: Situation,
     /// The keyed digest of the arguments.
     arguments: Digest,
-    binding: Digest,
+    pub binding: Digest,
     /// The token behind the verdict.
     decided: Option<Token>,
     verdict: Option<Verdict>,
 }
 
 impl<'a> Attempt<'a> {
-    fn new(tx: &'a Tx<'a>, asker: &'a Asker<'a>, call: Call<'a>, intent: Intent) -> Result<Self> {
+    pub fn new(tx: &'a Tx<'a>, asker: &'a Asker<'a>, call: Call<'a>, intent: Intent) -> Result<Self> {
         let found = Situation::load(tx, &asker.project, asker.link.as_ref(), call.tool, call.agent, call.live)?;
         let action = &found.action;
         let arguments = call.arguments.digest().keyed(&tx.digest_key()?);
@@ -136,10 +131,19 @@ impl<'a> Attempt<'a> {
         Ok(Self { tx, asker, call, intent, found, arguments, binding, decided, verdict })
     }
 
-    /// The inner error is a refusal whose record must still be committed.
-    fn settle(&self) -> Result<Result<Guarded>> {
+    fn case(&self) -> Result<Case<'_>> {
         let case = self.found.case()?;
-        let case = Case { caller: Caller { verdict: self.verdict, ..case.caller }, ..case };
+        Ok(Case { caller: Caller { verdict: self.verdict, ..case.caller }, ..case })
+    }
+
+    /// The row that will decide it.
+    pub fn row(&self) -> Result<Row> {
+        Ok(self.case()?.decide().row)
+    }
+
+    /// The inner error is a refusal whose record must still be committed.
+    pub fn settle(&self) -> Result<Result<Guarded>> {
+        let case = self.case()?;
         let decision = case.decide();
         let mut report = case.report(decision);
         let decided = self.decided.as_ref().filter(|_| matches!(decision.row, Row::Signed | Row::Declined));

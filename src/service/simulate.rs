@@ -57,7 +57,7 @@ pub fn simulate<T>(
     Ok(show(&case(rules.policy, &action, name, agent, assistant)))
 }
 
-fn case<'a>(
+pub(super) fn case<'a>(
     policy: &'a Policy,
     action: &'a Action,
     name: Option<&'a Name>,

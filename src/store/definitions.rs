@@ -5,6 +5,12 @@ use super::{ProjectId, Tx};
 use crate::error::Result;
 use crate::model::{ConnectorId, Definition, Digest, ToolId, ToolList};
 
+macro_rules! reported {
+    () => {
+        "FROM tools INDEXED BY tools_by_connector WHERE project = ?1 AND served = 1 AND connector = ?2 AND (reported IS NULL) = 0"
+    };
+}
+
 impl Tx<'_> {
     pub fn definition(&self, project: ProjectId, tool: &ToolId, digest: Digest) -> Result<Option<Definition>> {
         let sql = "SELECT json FROM definitions WHERE project = ?1 AND server = ?2 AND key = ?3 AND digest = ?4";
@@ -18,6 +24,22 @@ impl Tx<'_> {
             self.run(sql, (project, server.name().key(), tool.name.key(), tool.digest, tool.json.get()))?;
         }
         Ok(())
+    }
+
+    pub fn has_reported_tools(&self, project: ProjectId, server: &ConnectorId) -> Result<bool> {
+        let sql = concat!("SELECT EXISTS (SELECT 1 ", reported!(), ")");
+        self.one(sql, (project, server.name().key()), |row| row.get(0))
+    }
+
+    /// Whether `list` is just what the server last reported. An empty one is never known to be.
+    pub fn reports_exactly(&self, project: ProjectId, server: &ConnectorId, list: &ToolList) -> Result<bool> {
+        let (mut count, mut same) = (0, false);
+        self.each(concat!("SELECT name, reported ", reported!()), (project, server.name().key()), |row| {
+            same = list.get(&row.get(0)?).map(|tool| tool.digest) == row.get(1)?;
+            count += 1;
+            Ok(same)
+        })?;
+        Ok(same && count == list.iter().len())
     }
 
     /// Removes the server's definitions that are neither reported nor accepted.

@@ -12,13 +12,15 @@ mod projects;
 mod shared;
 mod tokens;
 mod values;
+mod wire_names;
 
 pub use connections::{ConnectionId, Link};
 pub use history::{Chain, Event, EventKind, HistoryFilter, HistoryRow};
-pub use open::Store;
+pub use open::{LOCK_PATIENCE, Store};
 pub use people::{Member, Person, PersonId};
 pub use projects::{Project, ProjectId};
 pub use tokens::Token;
+pub use wire_names::Namespace;
 
 use crate::error::{Error, Result};
 use crate::model::Time;

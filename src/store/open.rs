@@ -9,10 +9,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// Applied in order; a store's `user_version` counts those that it has. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_start.sql"), include_str!("migrations/002_pages.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_start.sql"),
+    include_str!("migrations/002_pages.sql"),
+    include_str!("migrations/003_gateway.sql"),
+];
 /// "pmct": tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x706d_6374;
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a writer waits for its turn.
+pub const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Store {
     pub(super) db: Connection,
@@ -60,6 +65,20 @@ impl Store {
             migrate(&mut db, may_be_empty)?;
         }
         Ok(Self { db, durability: None })
+    }
+
+    /// A lock is then an error at once, and no commit checkpoints: `on_commit` hears the pages in the log.
+    pub fn never_wait(&mut self, on_commit: impl Fn(u32) + Send + 'static) -> Result<()> {
+        self.db.busy_timeout(Duration::ZERO)?;
+        Ok(self.db.wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, pages: i32| {
+            on_commit(pages.unsigned_abs());
+            Ok(())
+        }))?)
+    }
+
+    /// Moves what it can from the log into the file, and keeps no one waiting.
+    pub fn checkpoint(&mut self) -> Result<()> {
+        Ok(self.db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
     }
 
     /// Copies the store as it is at one moment into `target`, an empty file, while others go on writing.

@@ -50,12 +50,7 @@ impl Tx<'_> {
         loader.parts("SELECT kind, name, body FROM parts WHERE project = ?1 AND kind < 'test'", [project])?;
         match reach {
             Reach::Frame => {}
-            Reach::Tools(tools) => {
-                for tool in tools {
-                    loader.around(tool)?;
-                }
-                loader.complete(tools)?;
-            }
+            Reach::Tools(tools) => loader.all_around(tools)?,
             Reach::Connector(typed) => {
                 if let Ok(id) = loader.policy.connector(typed).cloned() {
                     loader.whole_connector(&id)?;
@@ -88,6 +83,13 @@ impl Tx<'_> {
             _ => loader.plain_namesakes(tool.name())?,
         }
         loader.complete(std::slice::from_ref(tool))?;
+        Ok(loader.policy)
+    }
+
+    /// These tools and what they inherit from, without the frame.
+    pub fn policy_around(&self, project: ProjectId, tools: &[ToolRef]) -> Result<Policy> {
+        let mut loader = Loader::new(self, project)?;
+        loader.all_around(tools)?;
         Ok(loader.policy)
     }
 
@@ -176,6 +178,11 @@ impl<'t> Loader<'t> {
         let name = (self.project, tool.name().key());
         self.tools(select_tools!("WHERE project = ?1 AND key = ?2"), name)?;
         self.tools(select_tools!("INDEXED BY tools_by_like WHERE project = ?1 AND like_key = ?2"), name)
+    }
+
+    fn all_around(&mut self, tools: &[ToolRef]) -> Result<()> {
+        tools.iter().try_for_each(|tool| self.around(tool))?;
+        self.complete(tools)
     }
 
     fn whole_connector(&mut self, id: &ConnectorId) -> Result<()> {

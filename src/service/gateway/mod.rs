@@ -1,10 +1,119 @@
-//! The use cases of the gateway.
+//! The use cases of the gateway, whose caller is a connection and not a person.
 
-use super::Service;
-use crate::error::Result;
+mod inventory;
+mod offers;
+mod relay;
+mod review;
+
+pub use offers::Offer;
+pub use relay::{Ending, Outcome, Relayed, Ruled, Running, closed};
+pub use review::{FieldChange, Redefinition};
+
+use super::requests::Asker;
+use super::{Origin, Service, Who};
+use crate::approval::{self, Kind, TokenText};
+use crate::error::{Error, Result};
+use crate::model::{Digest, Name, Secret};
+use crate::store::{ConnectionId, Link, Project, ProjectId, Token, Tx};
+
+/// A connection in one project. It says who calls, and nothing of what they may do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Seat {
+    pub project: ProjectId,
+    pub connection: ConnectionId,
+}
+
+/// What the `notify` webhook is told of a request.
+pub struct Notice {
+    pub url: Secret,
+    pub summary: String,
+}
+
+impl Seat {
+    fn of(link: &Link) -> Self {
+        Self { project: link.project, connection: link.connection }
+    }
+
+    pub fn origin(self, account: &str) -> Origin<'_> {
+        Origin::Assistant { project: self.project, connection: self.connection, account }
+    }
+
+    pub(super) fn asker<'a>(self, tx: &Tx, account: &'a str) -> Result<Asker<'a>> {
+        let (project, link) = self.place(tx)?;
+        Ok(Asker { project, member: link.member.clone(), link: Some(link), account })
+    }
+
+    fn place(self, tx: &Tx) -> Result<(Project, Link)> {
+        tx.project(self.project)?.zip(tx.link(self.project, self.connection)?).ok_or_else(|| {
+            Error::refused("disconnected", "this assistant has been disconnected")
+                .hint("its person can connect it again")
+        })
+    }
+}
 
 impl Service {
     pub fn public_url(&mut self) -> Result<Option<String>> {
         self.read(|tx| tx.public_url())
     }
+
+    /// A connection that `who` may act for.
+    pub fn seat(&mut self, who: &Who, connection: &Name) -> Result<Seat> {
+        self.read(|tx| Ok(Seat::of(&who.actor(tx)?.managed_link(tx, connection)?)))
+    }
+
+    /// `None` alike for an unknown project and an unknown key.
+    pub fn seat_with_key(&mut self, project: &Name, key: Digest) -> Result<Option<Seat>> {
+        self.read(|tx| {
+            let link = tx.project_named(project)?.map(|project| tx.link_with_key(project.id, key)).transpose()?;
+            Ok(link.flatten().as_ref().map(Seat::of))
+        })
+    }
+
+    /// Every project, with the revision that tells whether anything in it has changed.
+    pub fn revisions(&mut self) -> Result<Vec<Project>> {
+        self.read(|tx| tx.projects())
+    }
+
+    pub fn revision(&mut self, seat: Seat) -> Result<i64> {
+        self.read(|tx| Ok(seat.place(tx)?.0.revision))
+    }
+
+    pub fn hold_seconds(&mut self, seat: Seat) -> Result<u32> {
+        self.read(|tx| Ok(tx.settings(seat.project)?.hold_seconds))
+    }
+
+    /// `None` unless the token is a signature request in a project with a webhook.
+    pub fn notice(&mut self, token: &TokenText) -> Result<Option<Notice>> {
+        self.read(|tx| {
+            let Some(token) = whole_token(tx, token)?.filter(|token| token.request.kind() == Kind::Signature) else {
+                return Ok(None);
+            };
+            let found = tx.notify_url(token.project)?.zip(tx.project(token.project)?);
+            Ok(found.map(|(url, project)| Notice {
+                url,
+                summary: approval::summary(&token.asking, &project.name, &token.request),
+            }))
+        })
+    }
+
+    /// For an event loop, which must never wait: a locked store is an error at once, and checkpoints are left to
+    /// [`Self::checkpoint`] on another connection. `on_commit` hears how many pages the log then has.
+    pub fn without_waiting(mut self, on_commit: impl Fn(u32) + Send + 'static) -> Result<Self> {
+        self.store.never_wait(on_commit)?;
+        Ok(self)
+    }
+
+    pub fn checkpoint(&mut self) -> Result<()> {
+        self.store.checkpoint()
+    }
+}
+
+/// The start of a token is not enough here.
+fn whole_token(tx: &Tx, text: &TokenText) -> Result<Option<Token>> {
+    let mut found = None;
+    tx.tokens_starting(text, |token| {
+        found = Some(token).filter(|token| token.text == *text);
+        Ok(false)
+    })?;
+    Ok(found)
 }

@@ -1,0 +1,131 @@
+//! What the gateway says to a model: what happened, what to tell its person, and what to do next.
+//!
+//! Nothing here names a command or a file. A model with a shell must not learn from it how to approve by itself.
+
+use super::session::complete;
+use crate::error::Error;
+use crate::model::text::{harmless, harmless_json, listed};
+use crate::model::{Ruling, Step};
+use crate::protocol::Style;
+use crate::protocol::names::RUN_APPROVED;
+use crate::service::{Guarded, Ticket};
+use serde_json::{Value, json};
+
+pub const INSTRUCTIONS: &str = "\
+These tools are guarded by permitctl. A call may come back as signature_required or permission_required with a link. \
+Then show the user that link and wait: only a person can approve, so never open the link or try another way round. \
+After a signature, call run_approved with the token. If a tool that you need is not listed, look for it with \
+search_tools, and ask for it with request_permissions.";
+
+const LEAVE_IT: &str = "Only a person can approve: do not open the link yourself, and do not try another way.";
+const NO_WAY_ROUND: &str = "Do not retry it, and do not try to get the same effect another way.";
+
+/// One of the gateway's own results.
+pub struct Told {
+    text: String,
+    data: Value,
+    is_error: bool,
+}
+
+impl Told {
+    pub fn success(text: String, data: Value) -> Self {
+        Self { text, data, is_error: false }
+    }
+
+    fn error(code: &str, words: &str, mut data: Value) -> Self {
+        data["error"] = code.into();
+        Self { text: format!("{code}: {words}"), data, is_error: true }
+    }
+
+    /// The text stands alone, data and all, since many clients show a model nothing else.
+    pub fn into_result(self, style: Style, structured: bool) -> String {
+        let text = format!("{}\n\n{}", self.text, harmless_json(&self.data.to_string()));
+        let mut result = json!({ "content": [{ "type": "text", "text": text }], "isError": self.is_error });
+        if self.is_error {
+            result["_meta"]["dev.permitctl/decision"] = self.data.clone();
+        }
+        if structured {
+            result["structuredContent"] = self.data;
+        }
+        if style == Style::Modern { complete(result) } else { result }.to_string()
+    }
+}
+
+fn with_ticket(mut data: Value, ticket: &Ticket) -> Value {
+    data["token"] = json!(ticket.token);
+    data["approvalUrl"] = json!(ticket.approval_url);
+    data["expiresAt"] = json!(ticket.expires_at);
+    data
+}
+
+/// A call that the guard did not let through.
+pub fn decision(Guarded { report, ticket, .. }: &Guarded) -> Told {
+    let (tool, reason) = (harmless(&report.tool), harmless(&report.reason));
+    match (report.decision, ticket) {
+        (Ruling::Ask, Some(ticket @ Ticket { token, approval_url, is_new, .. })) => {
+            let state = if *is_new { "needs a person's approval" } else { "is still waiting for a person's approval" };
+            let words = format!(
+                "{tool} has not run. It {state} ({reason}).\n\
+                 Tell the user: \"This needs your approval. Please review it at {approval_url}\"\n\
+                 When they say that it is approved, call {RUN_APPROVED} with {{\"token\":\"{token}\"}}. \
+                 It runs this very call, once. {LEAVE_IT}"
+            );
+            Told::error("signature_required", &words, with_ticket(json!(report), ticket))
+        }
+        (Ruling::PermissionRequired, Some(ticket)) => {
+            let wanted = listed(report.missing_scopes.iter().map(|wanted| harmless(&wanted.label)), "and");
+            let words = format!("{tool} has not run. This connection lacks: {wanted}.\n{}", ask_for_grant(ticket));
+            Told::error("permission_required", &words, with_ticket(json!(report), ticket))
+        }
+        _ => {
+            let next = match report.step {
+                Step::NotRecorded => {
+                    "Tell the user that permitctl cannot use its store. You may try again later.".into()
+                }
+                Step::Declined => format!("Tell the user that it was declined, and why. {NO_WAY_ROUND}"),
+                _ => format!("Tell the user that the project's owner does not allow it. {NO_WAY_ROUND}"),
+            };
+            Told::error("refused", &format!("{tool} has not run: {reason}.\n{next}"), json!(report))
+        }
+    }
+}
+
+fn ask_for_grant(ticket: &Ticket) -> String {
+    format!(
+        "Tell the user: \"I need more permission for this. You can grant it at {}\"\n\
+         When they say that it is granted, call the tool again. {LEAVE_IT}",
+        ticket.approval_url
+    )
+}
+
+/// The answer of `request_permissions`.
+pub fn grant(ticket: Option<&Ticket>) -> Told {
+    match ticket {
+        Some(ticket) => Told::success(ask_for_grant(ticket), with_ticket(json!({ "needed": true }), ticket)),
+        None => Told::success("This connection has that already. Call the tool.".into(), json!({ "needed": false })),
+    }
+}
+
+/// An error's hint may be a command, which is for whoever reads the gateway's log.
+fn cause(error: &Error) -> String {
+    let hint = error.hint.as_ref().filter(|hint| !hint.contains("permitctl "));
+    harmless(Error { hint: hint.cloned(), ..error.clone() }.to_string().trim_end_matches('.')).into_owned()
+}
+
+pub fn not_run(error: &Error) -> Told {
+    let cause = cause(error);
+    Told::error(
+        error.code,
+        &format!("{cause}.\nNothing ran. If you cannot put this right, tell the user."),
+        json!({ "message": cause }),
+    )
+}
+
+pub fn outcome_unknown(error: &Error) -> Told {
+    let cause = cause(error);
+    let words = format!(
+        "{cause}.\nThe outcome is unknown: the call was sent, and may have taken effect. It was not sent again. \
+         Tell the user, and check what happened before you repeat it."
+    );
+    Told::error(error.code, &words, json!({ "message": cause, "outcome": "unknown" }))
+}

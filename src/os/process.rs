@@ -1,0 +1,93 @@
+//! Child processes that end, with all that they started, when permitctl does.
+
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+use tokio::process::{Child, Command};
+use tokio::time::timeout;
+
+/// All that a server inherits of the environment.
+const INHERITED: &[&str] = if cfg!(windows) {
+    &["PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "TEMP", "USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"]
+} else {
+    &["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LC_ALL", "TMPDIR", "TZ"]
+};
+
+/// A child and its descendants. Dropping it kills them.
+pub struct Family {
+    pub child: Child,
+    #[cfg(unix)]
+    group: Option<rustix::process::Pid>,
+    #[cfg(unix)]
+    _keeper: Option<Child>,
+}
+
+/// A command with a minimal environment, and pipes for its three streams.
+pub fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+}
+
+impl Family {
+    /// For a child whose input is closed: waits, asks, waits, then kills. Quicker than a client's own two seconds.
+    pub async fn stop(mut self) {
+        let _ = timeout(Duration::from_millis(400), self.child.wait()).await;
+        #[cfg(unix)]
+        self.signal(rustix::process::Signal::TERM);
+        let _ = timeout(Duration::from_millis(600), self.child.wait()).await;
+    }
+}
+
+#[cfg(not(unix))]
+impl Family {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        Ok(Self { child: command.spawn()? })
+    }
+}
+
+#[cfg(unix)]
+impl Family {
+    /// A shell leads the process group and waits on a pipe from this process. If this process is killed
+    /// outright, the pipe closes and the shell ends the group.
+    pub fn spawn(child: &mut Command) -> io::Result<Self> {
+        const KEEP: &str = "trap '' TERM; read -r line; kill -s TERM 0; sleep 1; kill -s KILL 0";
+        let mut keeper = command("/bin/sh");
+        keeper.args(["-c", KEEP]).current_dir("/").stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        let keeper = keeper.spawn().ok();
+        let id = |process: &Child| i32::try_from(process.id()?).ok();
+        let leader = keeper.as_ref().and_then(id);
+        let child = child.process_group(leader.unwrap_or(0)).spawn()?;
+        Ok(Self { group: leader.or(id(&child)).and_then(rustix::process::Pid::from_raw), child, _keeper: keeper })
+    }
+
+    fn signal(&self, signal: rustix::process::Signal) {
+        if let Some(group) = self.group {
+            let _ = rustix::process::kill_process_group(group, signal);
+        }
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Family {
+    fn drop(&mut self) {
+        self.signal(rustix::process::Signal::KILL);
+    }
+}
+
+/// Resolves when this process is told to stop. It listens from the moment of the call.
+#[cfg(unix)]
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+    Ok(std::future::poll_fn(move |cx| match signals.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
+        true => std::task::Poll::Ready(()),
+        false => std::task::Poll::Pending,
+    }))
+}
+
+#[cfg(not(unix))]
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

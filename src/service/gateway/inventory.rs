@@ -1,0 +1,104 @@
+//! What servers report, and the wire names of their tools.
+
+use super::Seat;
+use crate::analysis::changes;
+use crate::error::Result;
+use crate::model::{ConnectorId, ToolId, ToolList};
+use crate::policy::{Policy, Reach, Server};
+use crate::protocol::names;
+use crate::service::Service;
+use crate::service::policy::Revision;
+use crate::store::{Event, EventKind, Namespace, ProjectId, Tx};
+
+impl Service {
+    /// How a server is reached now. `None` once it is removed; an error once the connection is.
+    pub fn server_for(&mut self, seat: Seat, id: &ConnectorId) -> Result<Option<Server>> {
+        self.read(|tx| {
+            seat.place(tx)?;
+            Ok(tx.policy(seat.project, &Reach::Frame)?.server(id).ok().cloned())
+        })
+    }
+
+    /// The servers that can be reached and have reported no tool, as after `apply` with no tool list.
+    pub fn unlisted_servers(&mut self, project: ProjectId) -> Result<Vec<(ConnectorId, Server)>> {
+        self.read(|tx| {
+            let mut unlisted = Vec::new();
+            for (id, server) in tx.policy(project, &Reach::Frame)?.servers() {
+                if server.transport.is_some() && !tx.has_reported_tools(project, id)? {
+                    unlisted.push((id.clone(), server.clone()));
+                }
+            }
+            Ok(unlisted)
+        })
+    }
+
+    /// Takes in the list of a server that was started as `server` says. Only its first list is accepted.
+    pub fn report_tools(
+        &mut self,
+        seat: Seat,
+        account: &str,
+        (id, server): (&ConnectorId, &Server),
+        list: &ToolList,
+    ) -> Result<()> {
+        if self.read(|tx| tx.reports_exactly(seat.project, id, list))? {
+            return Ok(());
+        }
+        self.write(|tx| {
+            let asker = seat.asker(tx, account)?;
+            let reach = Reach::Connector(id.clone());
+            let before = tx.policy(seat.project, &reach)?;
+            let mut after = before.clone();
+            match after.connectors.get_mut(id) {
+                Some(connector) if connector.server.as_ref() == Some(server) => connector.report(list),
+                // The list is that of a command which the owner has since replaced.
+                _ => return Ok(()),
+            }
+            after.tidy();
+            let events = changes(&before, &after).into_iter().map(|change| Event {
+                tool: change.tool.as_ref().map(ToString::to_string),
+                ..asker.event(EventKind::Change, change)
+            });
+            tx.record(seat.project, events)?;
+            Revision { reach, before, after, lists: vec![(id, list)] }.write(tx, seat.project)?;
+            name_tools(tx, seat.project)?;
+            tx.bump_revision(seat.project)
+        })
+    }
+
+    /// Gives a wire name to each tool that lacks one. It writes only if there is such a tool.
+    pub fn name_tools(&mut self, project: ProjectId) -> Result<()> {
+        let all_named = self.read(|tx| Ok(unnamed(tx, project, &tx.policy(project, &Reach::Frame)?)?.is_empty()))?;
+        if all_named { Ok(()) } else { self.write(|tx| name_tools(tx, project)) }
+    }
+
+    pub fn tool_named(&mut self, project: ProjectId, wire: &str) -> Result<Option<ToolId>> {
+        let holder = self.read(|tx| tx.wire_name_holder(project, wire.trim()))?;
+        Ok(holder.and_then(|(tool, exists)| exists.then_some(tool)))
+    }
+}
+
+/// Each with its server's prefix.
+fn unnamed(tx: &Tx, project: ProjectId, frame: &Policy) -> Result<Vec<(ToolId, String)>> {
+    let mut tools = Vec::new();
+    for (server, reached) in frame.servers() {
+        let prefix = reached.prefix_for(server);
+        let names = tx.unnamed_tools(Namespace { project, server, prefix: &prefix })?;
+        tools.extend(names.iter().map(|name| (server.tool(name), prefix.clone())));
+    }
+    Ok(tools)
+}
+
+pub(super) fn name_tools(tx: &Tx, project: ProjectId) -> Result<()> {
+    let mut tools = unnamed(tx, project, &tx.policy(project, &Reach::Frame)?)?;
+    // A tool whose name is legal as it stands has the first claim to it.
+    tools.sort_by_key(|(tool, _)| !tool.name.as_str().chars().all(names::is_legal));
+    for (tool, prefix) in &tools {
+        for wire in names::candidates(prefix, tool) {
+            if tx.wire_name_holder(project, &wire)?.is_none_or(|(holder, _)| holder == *tool) {
+                tx.add_wire_name(Namespace { project, server: &tool.connector, prefix }, &tool.name, &wire)?;
+                break;
+            }
+        }
+    }
+    Ok(())
+}

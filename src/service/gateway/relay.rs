@@ -1,0 +1,149 @@
+//! Guarding the calls that a gateway relays, many to a transaction, and recording how they end.
+
+use super::{Seat, whole_token};
+use crate::approval::{Kind, Request, Status, TokenText, next_step};
+use crate::error::{Error, ErrorKind, Result};
+use crate::guard::Row;
+use crate::model::{Arguments, Digest, Ruling, ToolId, ToolRef, keyword};
+use crate::policy::Server;
+use crate::service::call::Attempt;
+use crate::service::{Call, Guarded, Intent, Service};
+use crate::store::{Durability, Event, EventKind, ProjectId, Tx};
+use serde::Serialize;
+use std::sync::Arc;
+
+/// A call that is sent to a server if the guard lets it through.
+#[derive(Clone)]
+pub struct Relayed {
+    pub seat: Seat,
+    pub tool: ToolId,
+    pub arguments: Arc<Arguments>,
+    pub running: Option<Running>,
+    /// The request that the call was taken from. It runs on that signature, and not on another.
+    pub token: Option<TokenText>,
+}
+
+/// A started server: what it was started with, and its definition of the tool.
+#[derive(Clone)]
+pub struct Running {
+    pub server: Arc<Server>,
+    pub definition: Digest,
+}
+
+/// Only the first of these has recorded anything.
+pub enum Ruled {
+    Decided(Box<Guarded>),
+    /// The call is not refused outright, so the definition that this server has for the tool must be known.
+    NeedsServer(Box<Server>),
+    /// The call would use a signature, which takes a commit that survives a power cut.
+    NeedsDurability,
+}
+
+keyword! {
+    /// How a call ended.
+    Ending, "outcome", "unknown_outcome" { Ok = "ok", Error = "error", NotSent = "not_sent", Unknown = "unknown" }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Outcome {
+    #[serde(skip)]
+    pub project: ProjectId,
+    #[serde(skip)]
+    pub event: Event,
+    pub outcome: Ending,
+    /// A fixed word: a server's own could hold arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<&'static str>,
+    /// The number of the call's own row.
+    pub call: i64,
+}
+
+impl Service {
+    /// As [`Self::guard`], for each call in turn, with one commit for all. The outer error refuses them all.
+    pub fn guard_relayed<'a>(
+        &mut self,
+        account: &str,
+        calls: impl Iterator<Item = &'a Relayed>,
+        durability: Durability,
+    ) -> Result<Vec<Result<Ruled>>> {
+        let tx = self.begin_write(durability)?;
+        let ruled = calls.map(|call| match rule(&tx, account, call, durability) {
+            Err(error) if error.kind == ErrorKind::Failed => Err(error),
+            ruled => Ok(ruled),
+        });
+        let ruled = ruled.collect::<Result<_>>()?;
+        tx.commit()?;
+        Ok(ruled)
+    }
+
+    pub fn record_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()> {
+        let tx = self.begin_write(Durability::KilledProcess)?;
+        for run in outcomes.chunk_by(|one, next| one.project == next.project) {
+            let events = run.iter().map(|outcome| Event {
+                kind: EventKind::Outcome,
+                detail: serde_json::to_string(outcome).unwrap_or_default(),
+                ..outcome.event.clone()
+            });
+            if tx.project(run[0].project)?.is_some() {
+                tx.record(run[0].project, events)?;
+            }
+        }
+        tx.commit()
+    }
+
+    /// The call that one of this connection's signature requests is for.
+    pub fn requested_call(&mut self, seat: Seat, token: &TokenText) -> Result<(ToolId, Arguments)> {
+        self.read_timed(|tx| {
+            let own = whole_token(tx, token)?
+                .filter(|token| token.project == seat.project && token.connection == Some(seat.connection));
+            let token = own.ok_or_else(|| {
+                Error::refused("unknown_token", "this connection has no such token")
+                    .hint("give the whole token from a signature_required result")
+            })?;
+            let status = token.life.status(tx.now);
+            match (token.request, tx.token_arguments(&token.text)?) {
+                (Request::Signature { tool, .. }, Some(arguments)) => Ok((tool, arguments)),
+                (Request::Signature { .. }, None) => Err(closed(status)),
+                (Request::Grant { .. }, _) => {
+                    Err(Error::refused("not_a_signature", format!("this token asks for permissions, and is {status}"))
+                        .hint("once they are granted, call the tool itself"))
+                }
+            }
+        })
+    }
+}
+
+fn rule(tx: &Tx, account: &str, relayed: &Relayed, durability: Durability) -> Result<Ruled> {
+    let Relayed { seat, tool, arguments, running, token } = relayed;
+    let asker = seat.asker(tx, account)?;
+    let live = running.as_ref().map(|running| running.definition);
+    let call = Call { tool: &ToolRef::Full(tool.clone()), arguments, agent: None, live };
+    let attempt = Attempt::new(tx, &asker, call, Intent::Run)?;
+    let server = attempt.found.policy.server(&tool.connector)?;
+    let row = attempt.row()?;
+    let may_run = matches!(row.ruling(), Ruling::Execute | Ruling::Ask);
+    if may_run && running.as_ref().is_none_or(|running| *running.server != *server) {
+        return Ok(Ruled::NeedsServer(server.clone().into()));
+    }
+    if let Some(token) = token.as_ref().filter(|_| may_run) {
+        require_open(tx, token, attempt.binding)?;
+    }
+    if row == Row::Signed && durability != Durability::PowerCut {
+        return Ok(Ruled::NeedsDurability);
+    }
+    Ok(Ruled::Decided(attempt.settle()??.into()))
+}
+
+fn require_open(tx: &Tx, token: &TokenText, binding: Digest) -> Result<()> {
+    match whole_token(tx, token)?.map(|token| (token.life.status(tx.now), token.binding)) {
+        Some((status, _)) if !status.is_open() => Err(closed(status)),
+        Some((_, bound)) if bound == binding => Ok(()),
+        _ => Err(Error::refused("definition_changed", "the tool's definition changed after this request was made")
+            .hint("call the tool itself for a new request")),
+    }
+}
+
+/// Why a signature request can no longer run its call.
+pub fn closed(status: Status) -> Error {
+    Error::refused("token_closed", next_step(Kind::Signature, status))
+}

@@ -1,0 +1,96 @@
+//! The owner's side of servers: saving what they report, and seeing how it differs from what was accepted.
+
+use super::inventory::name_tools;
+use crate::analysis::Edit;
+use crate::error::Result;
+use crate::model::{ConnectorId, Definition, Name, ToolList};
+use crate::policy::{Pin, Reach};
+use crate::service::policy::Revision;
+use crate::service::{Commit, Saved, Service, Who};
+use serde::Serialize;
+use serde_json::Value;
+
+/// A tool whose definition is not the accepted one.
+#[derive(Debug, Serialize)]
+pub struct Redefinition {
+    pub tool: Name,
+    /// `new`, `changed` or `gone`.
+    pub change: &'static str,
+    pub fields: Vec<FieldChange>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FieldChange {
+    /// Such as `inputSchema.properties.path.type`.
+    pub path: String,
+    pub before: Value,
+    pub after: Value,
+}
+
+impl Service {
+    /// Several edits to servers as one save.
+    pub fn edit_servers(&mut self, who: &Who, edits: &[Edit], commit: Commit) -> Result<Saved> {
+        self.save(commit, |tx| {
+            let actor = who.actor(tx)?;
+            let owner = actor.owner("change servers")?;
+            let before = tx.policy(owner.project.id, &Reach::All)?;
+            let (mut after, mut notes) = (None, Vec::new());
+            for edit in edits {
+                let (edited, more) = edit.apply(after.as_ref().unwrap_or(&before))?;
+                after = Some(edited);
+                notes.extend(more);
+            }
+            let Some(after) = after else { return Ok(Saved::default()) };
+            let lists = edits.iter().filter_map(Edit::tool_list).collect();
+            let saved = Revision { reach: Reach::All, before, after, lists }.save(tx, owner, commit)?;
+            name_tools(tx, owner.project.id)?;
+            Ok(saved.and(Saved::new(Vec::new(), notes)))
+        })
+    }
+
+    /// How `list` differs from the server's accepted definitions. A first list has nothing to differ from.
+    pub fn redefinitions(&mut self, who: &Who, server: &ConnectorId, list: &ToolList) -> Result<Vec<Redefinition>> {
+        self.read(|tx| {
+            let project = who.actor(tx)?.project.id;
+            let policy = tx.policy(project, &Reach::Connector(server.clone()))?;
+            let Some(known) = policy.connectors.get(server).filter(|known| known.synced || known.has_verified_tools())
+            else {
+                return Ok(Vec::new());
+            };
+            let mut found = Vec::new();
+            for tool in list.iter() {
+                let (change, accepted) = match known.tools.get(&tool.name).and_then(|entry| entry.pin) {
+                    Some(Pin::Accepted(digest)) if digest == tool.digest => continue,
+                    Some(Pin::Accepted(digest)) => {
+                        ("changed", tx.definition(project, &server.tool(&tool.name), digest)?)
+                    }
+                    Some(Pin::Withheld) | None => ("new", None),
+                };
+                let mut fields = Vec::new();
+                compare("", &fields_of(accepted.as_ref()), &fields_of(Some(tool)), &mut fields);
+                fields.retain(|field| field.path != "name" || !field.before.is_null());
+                found.push(Redefinition { tool: tool.name.clone(), change, fields });
+            }
+            let gone = known.tools.iter().filter(|(name, entry)| entry.reported.is_some() && list.get(name).is_none());
+            found.extend(gone.map(|(name, _)| Redefinition { tool: name.clone(), change: "gone", fields: Vec::new() }));
+            Ok(found)
+        })
+    }
+}
+
+fn fields_of(definition: Option<&Definition>) -> Value {
+    let Some(text) = definition.map(|definition| definition.json.get()) else { return serde_json::json!({}) };
+    // What cannot be taken apart is shown whole.
+    serde_json::from_str(text).unwrap_or_else(|_| serde_json::json!({ "definition": text }))
+}
+
+fn compare(path: &str, before: &Value, after: &Value, found: &mut Vec<FieldChange>) {
+    if let (Value::Object(old), Value::Object(new)) = (before, after) {
+        for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
+            let inner = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+            compare(&inner, &before[key], &after[key], found);
+        }
+    } else if before != after {
+        found.push(FieldChange { path: path.to_owned(), before: before.clone(), after: after.clone() });
+    }
+}

@@ -1,0 +1,95 @@
+//! Finding out which style a server speaks, and asking to hear of changes to its tools.
+
+use super::{Link, Upstream};
+use crate::error::Result;
+use crate::protocol::{self, Answer, LEGACY, MODERN, Object, Style, meta, quote};
+use serde_json::{Value, json};
+use std::sync::LazyLock;
+use std::time::Duration;
+use tokio::time::timeout;
+
+/// Some legacy servers ignore a method that they do not know.
+const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Greeting {
+    Done,
+    /// The server gave up at the probe, as some legacy ones do. A fresh start with `initialize` may work.
+    Rebuffed,
+}
+
+/// What each modern request says of its sender. No capability is declared, since none is relayed.
+pub(super) fn introduce(meta: &mut Object) {
+    static TEXTS: LazyLock<[String; 2]> = LazyLock::new(|| [quote(MODERN), protocol::identity().to_string()]);
+    meta.set(meta::VERSION, &TEXTS[0]);
+    meta.set(meta::CAPABILITIES, "{}");
+    meta.set(meta::CLIENT, &TEXTS[1]);
+}
+
+/// The result of `server/discover`, if it is one that offers our revision.
+fn discovered(answer: Answer) -> Option<Value> {
+    let result: Value = serde_json::from_str(&answer.ok()?).ok()?;
+    result["supportedVersions"].as_array()?.iter().any(|version| version == MODERN).then_some(result)
+}
+
+impl Upstream {
+    pub(super) async fn greet(&mut self) -> Result<Greeting> {
+        match timeout(PROBE_PATIENCE, self.request("server/discover", Object::default())).await {
+            Ok(Ok(answer)) => match discovered(answer) {
+                Some(result) => self.subscribe(&result),
+                None => self.initialize().await?,
+            },
+            Ok(Err(_)) => return Ok(Greeting::Rebuffed),
+            Err(_) => match self.initialize().await {
+                Ok(()) => {}
+                Err(_) if self.has_ended() => return Ok(Greeting::Rebuffed),
+                // A modern server that was only slow to start refuses `initialize`.
+                Err(refusal) => {
+                    self.style = Style::Modern;
+                    let result = self.request("server/discover", Object::default()).await.ok().and_then(discovered);
+                    self.subscribe(&result.ok_or(refusal)?);
+                }
+            },
+        }
+        Ok(Greeting::Done)
+    }
+
+    pub(super) async fn initialize(&mut self) -> Result<()> {
+        self.style = Style::Legacy;
+        let mut params = Object::default();
+        params.set("protocolVersion", quote(LEGACY[0]));
+        params.set("capabilities", "{}");
+        params.set("clientInfo", protocol::identity().to_string());
+        let result = self.request("initialize", params).await?.map_err(|fault| self.refused("initialize", &fault))?;
+        let result: Value = serde_json::from_str(&result).unwrap_or_default();
+        let version = LEGACY.into_iter().find(|version| result["protocolVersion"] == *version).ok_or_else(|| {
+            let offered = self.inbox.quote(&result["protocolVersion"].to_string());
+            self.inbox.failure(format!("speaks the MCP revision {offered}, which permitctl does not"))
+        })?;
+        let initialized = protocol::notification("notifications/initialized", "{}");
+        match &self.link {
+            Link::Stdio(process) => process.send(None, initialized),
+            Link::Http(endpoint) => {
+                endpoint.agree(version);
+                endpoint.tell(initialized).await?;
+                endpoint.listen(None);
+            }
+        }
+        Ok(())
+    }
+
+    fn subscribe(&self, discovered: &Value) {
+        if discovered["capabilities"]["tools"]["listChanged"] != true {
+            return;
+        }
+        let (mut params, mut meta) = (Object::default(), Object::default());
+        introduce(&mut meta);
+        params.set("notifications", json!({ "toolsListChanged": true }).to_string());
+        params.set("_meta", meta.to_json());
+        let listen = protocol::request(self.inbox.new_id(), "subscriptions/listen", &params.to_json());
+        match &self.link {
+            Link::Stdio(process) => process.send(None, listen),
+            Link::Http(endpoint) => endpoint.listen(Some(listen)),
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! A server behind Streamable HTTP.
+
+use super::client::Client;
+use super::inbox::Inbox;
+use crate::error::{Error, Result};
+use crate::model::limits;
+use crate::protocol::{self, Answer, Events, MODERN, Message, Style, headers};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::{Method, Response, StatusCode};
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use tokio::time::{sleep, timeout};
+
+/// For a message that no call waits on.
+const COURTESY: Duration = Duration::from_secs(1);
+const RECONNECT: Duration = Duration::from_secs(1);
+
+pub(super) struct Endpoint {
+    inbox: Arc<Inbox>,
+    client: Client,
+    /// What a legacy handshake settled.
+    session: OnceLock<HeaderValue>,
+    version: OnceLock<&'static str>,
+}
+
+impl Endpoint {
+    pub fn new(inbox: &Arc<Inbox>, url: &str, configured: &BTreeMap<String, String>) -> Result<Arc<Self>> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in configured {
+            let header = name.parse::<hyper::header::HeaderName>().ok().zip(value.trim().parse().ok());
+            let (name, value) = header.ok_or_else(|| inbox.unreachable(format!("has an illegal header {name}")))?;
+            headers.insert(name, value);
+        }
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        let client = Client::new(url, headers).map_err(|why| inbox.unreachable(format!("cannot be reached: {why}")))?;
+        Ok(Arc::new(Self { inbox: inbox.clone(), client, session: OnceLock::new(), version: OnceLock::new() }))
+    }
+
+    pub fn agree(&self, version: &'static str) {
+        let _ = self.version.set(version);
+    }
+
+    pub async fn request(
+        self: &Arc<Self>,
+        style: Style,
+        (id, method): (u64, &'static str),
+        message: String,
+        mut headers: HeaderMap,
+        reply: impl Future<Output = Result<Answer>>,
+    ) -> Result<Answer> {
+        if style == Style::Modern {
+            headers.extend(modern_headers(method));
+        }
+        let mut exchange = Box::pin(self.clone().exchange((id, method), message, headers));
+        tokio::pin!(reply);
+        let ended = tokio::select! {
+            biased;
+            answer = &mut reply => {
+                // Reading the stream to its end lets the connection be used again.
+                tokio::spawn(timeout(COURTESY, exchange));
+                return answer;
+            }
+            ended = &mut exchange => ended,
+        };
+        tokio::select! {
+            biased;
+            answer = tokio::task::unconstrained(reply) => answer,
+            () = std::future::ready(()) => ended?.map(Err).ok_or_else(|| self.inbox.failure("ended its reply with no answer")),
+        }
+    }
+
+    /// Posts a request, and takes in all that comes back. Gives the error in the body of an HTTP refusal, if any.
+    async fn exchange(
+        self: Arc<Self>,
+        (id, method): (u64, &'static str),
+        message: String,
+        headers: HeaderMap,
+    ) -> Result<Option<protocol::Fault>> {
+        let mut response = self.send(Method::POST, headers, message.into()).await?;
+        if let (Some(session), "initialize") = (response.headers().get(headers::SESSION), method) {
+            let _ = self.session.set(session.clone());
+        }
+        if !response.status().is_success() {
+            return self.refusal(response).await.map(Some);
+        }
+        let mut events = Events::default();
+        loop {
+            self.take_in(response, &mut events).await?;
+            // A legacy server may close the stream early, and expect to be asked for the rest.
+            if self.version.get().is_none() || events.last_id.is_none() || !self.inbox.expects(id) {
+                return Ok(None);
+            }
+            sleep(events.retry.unwrap_or(RECONNECT)).await;
+            response = self.resume(&events).await?;
+            if !response.status().is_success() {
+                return Ok(None);
+            }
+        }
+    }
+
+    async fn send(&self, method: Method, mut headers: HeaderMap, body: Bytes) -> Result<Response<Incoming>> {
+        if method == Method::POST {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
+        }
+        headers.extend(self.session.get().map(|session| (headers::SESSION, session.clone())));
+        headers.extend(self.version.get().map(|version| (headers::VERSION, HeaderValue::from_static(version))));
+        self.client.send(method, headers, body).await.map_err(|failure| {
+            let cause = self.inbox.quote(&failure.cause);
+            match failure.maybe_sent {
+                true => self.inbox.failure(format!("broke off the connection: {cause}")),
+                false => self
+                    .inbox
+                    .unreachable(format!("cannot be reached: {cause}"))
+                    .hint("check its URL, and that it runs"),
+            }
+        })
+    }
+
+    async fn resume(&self, events: &Events) -> Result<Response<Incoming>> {
+        let mut headers = HeaderMap::new();
+        if let Some(id) = events.last_id.as_ref().and_then(|id| id.parse().ok()) {
+            headers.insert("last-event-id", id);
+        }
+        // The request that this resumes did arrive, whatever happens now.
+        self.send(Method::GET, headers, Bytes::new()).await.map_err(|error| Error { code: "server_failed", ..error })
+    }
+
+    async fn refusal(&self, response: Response<Incoming>) -> Result<protocol::Fault> {
+        let status = response.status();
+        let error = match status.is_server_error() {
+            true => self.inbox.failure(format!("answered HTTP {status}")),
+            false => self.inbox.unreachable(format!("answered HTTP {status}")),
+        };
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            return Err(error
+                .hint("its owner can give it a key: permitctl server set NAME --header 'Authorization=Bearer KEY'"));
+        }
+        let body = Limited::new(response.into_body(), 64 << 10).collect().await.map(|body| body.to_bytes());
+        match Message::parse(&body.unwrap_or_default()) {
+            // Servers say with either status that they have forgotten a session.
+            _ if self.session.get().is_some() && matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST) => {
+                let error = self.inbox.unreachable(format!("no longer accepts its session (HTTP {status})"));
+                self.inbox.end(Error { code: "server_failed", ..error.clone() });
+                Err(error.hint("the next call opens a new one"))
+            }
+            Ok(Message::Reply { answer: Err(fault), .. }) => Ok(fault),
+            _ => Err(error.hint("check that its URL is that of a Streamable HTTP endpoint")),
+        }
+    }
+
+    async fn take_in(self: &Arc<Self>, response: Response<Incoming>, events: &mut Events) -> Result<()> {
+        let too_large = || self.inbox.failure(format!("sent {}", protocol::too_large()));
+        let is_stream = headers::has_type(response.headers(), headers::EVENTS);
+        let (mut body, mut whole) = (response.into_body(), Vec::new());
+        events.restart();
+        while let Some(Ok(frame)) = body.frame().await {
+            let piece = frame.into_data().unwrap_or_default();
+            if is_stream {
+                for message in events.feed(&piece, limits::MESSAGE_BYTES).ok_or_else(too_large)? {
+                    self.hear(message).await?;
+                }
+            } else if whole.len() + piece.len() > limits::MESSAGE_BYTES {
+                return Err(too_large());
+            } else {
+                whole.extend_from_slice(&piece);
+            }
+        }
+        if whole.is_empty() { Ok(()) } else { self.hear(whole).await }
+    }
+
+    async fn hear(self: &Arc<Self>, message: Vec<u8>) -> Result<()> {
+        if let Some(reply) = self.inbox.hear(message).await? {
+            let _ = timeout(COURTESY, self.tell(reply)).await;
+        }
+        Ok(())
+    }
+
+    /// Posts a notification or a reply.
+    pub async fn tell(&self, message: String) -> Result<()> {
+        self.send(Method::POST, HeaderMap::new(), message.into()).await.map(drop)
+    }
+
+    pub fn tell_later(self: &Arc<Self>, message: String) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let endpoint = self.clone();
+            runtime.spawn(async move { timeout(COURTESY * 5, endpoint.tell(message)).await });
+        }
+    }
+
+    /// Keeps a stream open for announcements: the reply to a modern `subscription`, else a legacy GET.
+    pub fn listen(self: &Arc<Self>, subscription: Option<String>) {
+        let endpoint = self.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                _ = endpoint.inbox.ended() => {}
+                Err(error) = endpoint.keep_listening(subscription.map(Bytes::from)) => endpoint.inbox.end(error),
+            }
+        });
+    }
+
+    async fn keep_listening(self: &Arc<Self>, subscription: Option<Bytes>) -> Result<()> {
+        let (mut events, mut was_open) = (Events::default(), false);
+        loop {
+            let response = match &subscription {
+                Some(request) => self.send(Method::POST, modern_headers("subscriptions/listen"), request.clone()).await,
+                None => self.resume(&events).await,
+            };
+            match response {
+                Ok(response)
+                    if response.status().is_success() && headers::has_type(response.headers(), headers::EVENTS) =>
+                {
+                    if std::mem::replace(&mut was_open, true) {
+                        // An announcement may have been missed in between.
+                        self.inbox.announce();
+                    }
+                    self.take_in(response, &mut events).await?;
+                }
+                // It offers no such stream.
+                _ if !was_open => return Ok(()),
+                _ => return Err(self.inbox.failure("went away")),
+            }
+            sleep(events.retry.unwrap_or_default().clamp(RECONNECT, RECONNECT * 30)).await;
+        }
+    }
+
+    pub async fn close(&self) {
+        if self.session.get().is_some() {
+            let _ = timeout(COURTESY, self.send(Method::DELETE, HeaderMap::new(), Bytes::new())).await;
+        }
+    }
+}
+
+fn modern_headers(method: &'static str) -> HeaderMap {
+    let pairs = [(headers::VERSION, MODERN), (headers::METHOD, method)];
+    pairs.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).collect()
+}

@@ -1,0 +1,32 @@
+//! The `notify` webhook, in the form that Slack and Mattermost both take.
+
+use super::client::Client;
+use crate::error::{Error, Result};
+use crate::model::Secret;
+use crate::model::text::harmless;
+use crate::protocol::headers;
+use hyper::Method;
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use serde_json::json;
+use std::time::Duration;
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Tells the webhook of a request that waits at `link`.
+pub async fn announce(url: &Secret, summary: &str, link: &str) -> Result<()> {
+    let failed = |cause: String| Error::failed("notify_failed", format!("the notify webhook failed: {cause}"));
+    let body = json!({ "text": format!("A signature is needed: {}\n{link}", as_code(summary)) });
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(headers::JSON))]);
+    let client = Client::new(url.expose(), HeaderMap::new()).map_err(failed)?;
+    match tokio::time::timeout(PATIENCE, client.send(Method::POST, headers, body.to_string().into())).await {
+        Ok(Ok(response)) if response.status().is_success() => Ok(()),
+        Ok(Ok(response)) => Err(failed(format!("it answered HTTP {}", response.status()))),
+        Ok(Err(failure)) => Err(failed(failure.cause)),
+        Err(_) => Err(failed(format!("it did not answer in {} seconds", PATIENCE.as_secs()))),
+    }
+}
+
+/// Names come from agents and servers. In a code span, with Slack's three escapes, none is a link or a mention.
+fn as_code(text: &str) -> String {
+    format!("`{}`", harmless(text).replace('`', "'").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+}
