@@ -165,10 +165,9 @@ impl Server {
         vault.credentials
     }
 
-    /// The transport with each reference filled in, from the secrets or else from `environment`,
-    /// and the values that were filled in.
-    pub fn reveal(&self, environment: impl Fn(&str) -> Option<String>) -> Result<(Option<Transport>, Vec<Secret>)> {
-        let (mut transport, mut values) = (self.transport.clone(), Vec::new());
+    /// The transport with each reference filled in, from the secrets or else from `environment`.
+    pub fn reveal(&self, mut environment: impl FnMut(&str) -> Option<String>) -> Result<Option<Transport>> {
+        let mut transport = self.transport.clone();
         for text in transport.iter_mut().flat_map(Transport::texts_mut) {
             let (mut filled, mut rest) = (String::new(), text.as_str());
             while let Some((before, Reference { name, default }, tail)) = split_reference(rest) {
@@ -180,12 +179,11 @@ impl Server {
                     ))
                 })?;
                 filled.extend([before, &value]);
-                values.push(Secret::new(value));
                 rest = tail;
             }
             *text = filled + rest;
         }
-        Ok((transport, values))
+        Ok(transport)
     }
 }
 

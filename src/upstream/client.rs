@@ -54,8 +54,7 @@ impl Client {
             "https" => {
                 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
                 let provider = rustls::crypto::ring::default_provider();
-                let roots = HttpsConnectorBuilder::new()
-                    .with_provider_and_native_roots(provider);
+                let roots = HttpsConnectorBuilder::new().with_provider_and_native_roots(provider);
                 let roots = roots.map_err(|cause| format!("the system's certificates cannot be read: {cause}"))?;
                 Pool::Secure(builder.build(roots.https_only().enable_http1().wrap_connector(tcp)))
             }

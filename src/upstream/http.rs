@@ -84,7 +84,7 @@ impl Endpoint {
             let _ = self.session.set(session.clone());
         }
         if !response.status().is_success() {
-            return self.refusal(response).await.map(Some);
+            return self.refusal(id, response).await.map(Some);
         }
         let mut events = Events::default();
         loop {
@@ -128,7 +128,7 @@ impl Endpoint {
         self.send(Method::GET, headers, Bytes::new()).await.map_err(|error| Error { code: "server_failed", ..error })
     }
 
-    async fn refusal(&self, response: Response<Incoming>) -> Result<protocol::Fault> {
+    async fn refusal(&self, id: u64, response: Response<Incoming>) -> Result<protocol::Fault> {
         let status = response.status();
         let error = match status.is_server_error() {
             true => self.inbox.failure(format!("answered HTTP {status}")),
@@ -143,8 +143,10 @@ impl Endpoint {
             // Servers say with either status that they have forgotten a session.
             _ if self.session.get().is_some() && matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST) => {
                 let error = self.inbox.unreachable(format!("no longer accepts its session (HTTP {status})"));
+                self.inbox.fail(id, error.clone().hint("the next call opens a new one"));
+                // Of the other open requests, nothing is known.
                 self.inbox.end(Error { code: "server_failed", ..error.clone() });
-                Err(error.hint("the next call opens a new one"))
+                Err(error)
             }
             Ok(Message::Reply { answer: Err(fault), .. }) => Ok(fault),
             _ => Err(error.hint("check that its URL is that of a Streamable HTTP endpoint")),

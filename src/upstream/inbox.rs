@@ -94,6 +94,12 @@ impl Inbox {
         self.waiting().remove(&id).is_some()
     }
 
+    pub fn fail(&self, id: u64, reason: Error) {
+        if let Some(waiter) = self.waiting().remove(&id) {
+            let _ = waiter.reply.send(Err(reason));
+        }
+    }
+
     /// Fails every request, now and later. The first reason stays.
     pub fn end(&self, reason: Error) {
         let mut waiting = self.waiting();

@@ -10,7 +10,7 @@ pub mod webhook;
 pub use inbox::{Log, Progress};
 
 use crate::error::{Error, Result};
-use crate::model::{Arguments, Definition, Name, ToolList, limits};
+use crate::model::{Arguments, Definition, Name, Secret, ToolList, limits};
 use crate::policy::{Server, Transport};
 use crate::protocol::headers::{self, Mirror};
 use crate::protocol::{self, Answer, Fault, Object, Style, meta, quote, sized_work};
@@ -90,8 +90,9 @@ impl Upstream {
     }
 
     fn open(name: &Name, server: &Server, log: Log) -> Result<Self> {
-        let (transport, secrets) =
-            server.reveal(|name| std::env::var(name).ok()).map_err(|error| error.at(format!("the server {name}")))?;
+        let mut secrets: Vec<_> = server.secrets.values().cloned().collect();
+        let variable = |name: &str| std::env::var(name).ok().inspect(|value| secrets.push(Secret::new(value)));
+        let transport = server.reveal(variable).map_err(|error| error.at(format!("the server {name}")))?;
         let inbox = Arc::new(Inbox::new(name.clone(), secrets, log));
         let link = match transport {
             Some(Transport::Stdio { command, env, cwd }) => {

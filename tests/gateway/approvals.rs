@@ -158,7 +158,10 @@ fn the_webhook_hears_once_of_each_new_signature_request_and_never_of_its_argumen
     client.finish().exits(0);
     let link = text(&refusal(&asked, "signature_required")["approvalUrl"]);
     let summary = "alice's assistant \"laptop\" asks to run mcp:s:&lt;!channel&gt;' once in shop.";
-    assert_eq!(bodies.try_iter().collect::<Vec<_>>(), [json!({ "text": format!("A signature is needed: `{summary}`\n{link}") })]);
+    assert_eq!(
+        bodies.try_iter().collect::<Vec<_>>(),
+        [json!({ "text": format!("A signature is needed: `{summary}`\n{link}") })]
+    );
 
     rig.ok("token mint signature pr.create --dry-run");
     rig.run("guard email.send").exits(4);

@@ -14,7 +14,13 @@ fn import(rig: &Rig, file: &str, content: &str) -> Value {
 #[test]
 fn each_clients_config_starts_a_working_gateway_from_anywhere() {
     let rig = Rig::ready();
-    let keys = [("claude-code", "mcpServers"), ("claude-desktop", "mcpServers"), ("cursor", "mcpServers"), ("vscode", "servers"), ("codex", "mcp_servers")];
+    let keys = [
+        ("claude-code", "mcpServers"),
+        ("claude-desktop", "mcpServers"),
+        ("cursor", "mcpServers"),
+        ("vscode", "servers"),
+        ("codex", "mcp_servers"),
+    ];
     for (name, key) in keys {
         let printed = rig.ok(&format!("connection config laptop --client {name}")).says("Add this to");
         let config: Value = if name == "codex" { toml::from_str(&printed.stdout).unwrap() } else { printed.json() };
@@ -26,16 +32,24 @@ fn each_clients_config_starts_a_working_gateway_from_anywhere() {
         ran(client.call("s__look", json!({})));
 
         let imported = import(&rig, "config", &printed.stdout);
-        assert_eq!((&imported["skipped"][0]["reason"], &imported["removeFromClient"]), (&json!("it is permitctl itself"), &json!([])));
+        assert_eq!(
+            (&imported["skipped"][0]["reason"], &imported["removeFromClient"]),
+            (&json!("it is permitctl itself"), &json!([]))
+        );
     }
 }
 
 #[test]
 fn a_config_for_http_names_the_key_by_its_variable() {
     let rig = Rig::ready();
-    let entry = |client: &str, key: &str| rig.json(&format!("connection config laptop --client {client} --http"))[key]["permitctl"].take();
+    let entry = |client: &str, key: &str| {
+        rig.json(&format!("connection config laptop --client {client} --http"))[key]["permitctl"].take()
+    };
     let url = "http://127.0.0.1:7464/mcp/shop";
-    assert_eq!(entry("claude-code", "mcpServers"), json!({ "type": "http", "url": url, "headers": { "Authorization": "Bearer ${PERMITCTL_KEY}" } }));
+    assert_eq!(
+        entry("claude-code", "mcpServers"),
+        json!({ "type": "http", "url": url, "headers": { "Authorization": "Bearer ${PERMITCTL_KEY}" } })
+    );
     assert_eq!(entry("vscode", "servers")["headers"]["Authorization"], "Bearer ${env:PERMITCTL_KEY}");
     assert_eq!(entry("codex", "mcp_servers"), json!({ "url": url, "bearer_token_env_var": "PERMITCTL_KEY" }));
     rig.run("connection config laptop --client claude-desktop --http").exits(2).says("only stdio");
@@ -93,7 +107,10 @@ fn a_codex_config_keeps_its_time_out_and_its_disabled_tools() {
     rig.write("config.toml", toml::to_string(&json!({ "mcp_servers": { "s": local } })).unwrap());
     assert_eq!(rig.json("server import config.toml --no-sync")["imported"], json!([]), "its tools would all be on");
     rig.ok("server import config.toml");
-    assert_eq!((rig.json("server show s")["timeout"].take(), rig.json("simulate mcp:s:hidden")["state"].take()), (json!(8), json!("off")));
+    assert_eq!(
+        (rig.json("server show s")["timeout"].take(), rig.json("simulate mcp:s:hidden")["state"].take()),
+        (json!(8), json!("off"))
+    );
     let remote = "[mcp_servers.r] # remote\nurl = 'https://r.example'\nbearer_token_env_var = 'T'\nenv_http_headers = { X-Org = 'ORG' }";
     import(&rig, "config.toml", remote);
     assert_eq!(rig.json("server show r")["headers"], json!({ "Authorization": "Bearer ${T}", "X-Org": "${ORG}" }));

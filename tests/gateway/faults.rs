@@ -50,9 +50,16 @@ fn a_server_that_cannot_start_is_named_with_the_reason() {
     let mut client = rig.client();
     for (name, reason) in [("missing", "no-such-program"), ("crashing", "Error: no database"), ("keyless", "NOT_SET")] {
         let said = words(&client.call(&format!("{name}__t"), json!({})));
-        assert!(said.contains(&format!("the server {name}")) && said.contains(reason) && said.contains("Nothing ran"), "{said}");
+        assert!(
+            said.contains(&format!("the server {name}")) && said.contains(reason) && said.contains("Nothing ran"),
+            "{said}"
+        );
     }
-    assert!(client.ask("tools/call", json!({ "name": "unlisted__t" }))["error"].to_string().contains("unlisted cannot start"));
+    assert!(
+        client.ask("tools/call", json!({ "name": "unlisted__t" }))["error"]
+            .to_string()
+            .contains("unlisted cannot start")
+    );
     ran(client.call("s__look", json!({})));
     client.finish().exits(0).says("the server missing cannot start");
 }
@@ -60,10 +67,17 @@ fn a_server_that_cannot_start_is_named_with_the_reason() {
 #[test]
 fn a_wrapper_that_ignores_a_polite_stop_ends_with_all_its_descendants() {
     let rig = Rig::new();
-    let wrapper = format!("trap '' TERM HUP; sleep 60 & echo $! >> kin.pids; echo $$ >> kin.pids; {}; sleep 60", Rig::fixture_command());
+    let wrapper = format!(
+        "trap '' TERM HUP; sleep 60 & echo $! >> kin.pids; echo $$ >> kin.pids; {}; sleep 60",
+        Rig::fixture_command()
+    );
     rig.write("wrapper.sh", wrapper);
     let script = rig.script("s", &tools(&["t"]));
-    rig.ok(&format!("server add s --tool-list s.json --env '{}={}' -- sh wrapper.sh", fixture::SCRIPT, script.display()));
+    rig.ok(&format!(
+        "server add s --tool-list s.json --env '{}={}' -- sh wrapper.sh",
+        fixture::SCRIPT,
+        script.display()
+    ));
     rig.trust();
     let mut clients = [(); 4].map(|()| rig.client());
     for (client, how) in clients.iter_mut().zip(["", "TERM", "INT", "KILL"]) {

@@ -41,7 +41,8 @@ fn serve_on_stdio() {
 fn respond(path: &Path, line: &str, send: &mut dyn FnMut(&str)) {
     let (script, message) = (read_script(path), serde_json::from_str::<Value>(line).unwrap());
     let (id, params, style) = (&message["id"], &message["params"], script["style"].as_str().unwrap_or("legacy"));
-    let error = |code: i64| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": "no", "data": [1] } });
+    let error =
+        |code: i64| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": "no", "data": [1] } });
     let capabilities = json!({ "tools": { "listChanged": true } });
     let is_modern = params["_meta"]["io.modelcontextprotocol/protocolVersion"] == "2026-07-28";
     let result = match (message["method"].as_str().unwrap_or_default(), style) {
@@ -49,7 +50,9 @@ fn respond(path: &Path, line: &str, send: &mut dyn FnMut(&str)) {
         _ if id.is_null() => return,
         ("server/discover", "touchy") => std::process::exit(1),
         (_, "modern") if !is_modern => return send(&error(-32022).to_string()),
-        ("server/discover", "modern") => json!({ "supportedVersions": ["2026-07-28"], "capabilities": capabilities }).to_string(),
+        ("server/discover", "modern") => {
+            json!({ "supportedVersions": ["2026-07-28"], "capabilities": capabilities }).to_string()
+        }
         ("initialize", _) => json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities }).to_string(),
         ("tools/list", _) => page(&script, params).to_string(),
         ("tools/call", _) if params["arguments"]["do"] == "reject" => return send(&error(-31000).to_string()),
@@ -97,7 +100,9 @@ fn call(line: &str, params: &Value, send: &mut dyn FnMut(&str)) -> Option<String
         "resume" if params["requestState"] != "half" => {
             return Some(json!({ "resultType": "input_required", "requestState": "half" }).to_string());
         }
-        "size" => return Some(format!(r#"{{"content":[],"pad":"{}"}}"#, "x".repeat(arguments["bytes"].as_u64()? as usize))),
+        "size" => {
+            return Some(format!(r#"{{"content":[],"pad":"{}"}}"#, "x".repeat(arguments["bytes"].as_u64()? as usize)));
+        }
         "measure" => return Some(text(&line.len().to_string())),
         "result" => return Some(arguments["json"].as_str()?.to_owned()),
         "env" => return Some(text(&json!(std::env::vars().collect::<HashMap<_, _>>()).to_string())),
@@ -164,11 +169,14 @@ impl RemoteState {
         logged["head"] = head.clone().into();
         append(self.path.with_extension("log"), &logged.to_string());
         let is_legacy = script["style"] != "modern";
-        let session = if is_legacy { format!("mcp-session-id: s{}\r\n", self.session.load(SeqCst)) } else { String::new() };
+        let session =
+            if is_legacy { format!("mcp-session-id: s{}\r\n", self.session.load(SeqCst)) } else { String::new() };
         let is_listening = head.starts_with("get") || logged["method"] == "subscriptions/listen";
         let status = match logged["method"].as_str() {
             _ if head.starts_with("post /moved") => "307 Moved\r\nlocation: /mcp",
-            _ if script["key"].as_str().is_some_and(|key| !head.contains(&format!("authorization: {key}\r"))) => "401 No",
+            _ if script["key"].as_str().is_some_and(|key| !head.contains(&format!("authorization: {key}\r"))) => {
+                "401 No"
+            }
             Some("initialize") => "200 OK",
             _ if !head.contains(&session) && head.contains("mcp-session-id") => "404 No",
             _ if !head.contains(&session) => "400 No",
@@ -188,7 +196,9 @@ impl RemoteState {
             stream.read_to_end(&mut Vec::new())?;
             append(self.path.with_extension("log"), r#"{"method":"stream closed"}"#);
         } else {
-            let framed = |text: &str| if streams { format!(": hi\r\n\r\ndata: {text}\r\n\r\n") } else { text.replacen(',', ",\n", 1) };
+            let framed = |text: &str| {
+                if streams { format!(": hi\r\n\r\ndata: {text}\r\n\r\n") } else { text.replacen(',', ",\n", 1) }
+            };
             respond(&self.path, &body, &mut |text| drop(stream.write_all(framed(text).as_bytes())));
         }
         Ok(())

@@ -21,7 +21,9 @@ fn bad_messages_get_their_error_and_nothing_runs() {
     let rig = Rig::ready();
     let mut client = rig.client();
     let good = call_with(r#"{"name":"s__look"}"#);
-    let nested = |depth| call_with(&format!(r#"{{"name":"s__look","arguments":{{"a":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth)));
+    let nested = |depth| {
+        call_with(&format!(r#"{{"name":"s__look","arguments":{{"a":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth)))
+    };
     let cases = [
         (good[..good.len() - 3].to_owned(), -32700),
         (format!("{good}{good}"), -32700),
@@ -95,12 +97,29 @@ fn a_servers_message_beyond_the_limit_fails_that_server() {
     let mut client = rig.client();
     let result = client.call("s__look", json!({ "do": "size", "bytes": LIMIT }));
     assert!(words(&result).contains("64 MiB") && refusal(&result, "server_failed")["outcome"] == "unknown");
-    assert_eq!(client.call("s__look", json!({ "do": "size", "bytes": 5 << 20 }))["pad"].as_str().unwrap().len(), 5 << 20);
+    assert_eq!(
+        client.call("s__look", json!({ "do": "size", "bytes": 5 << 20 }))["pad"].as_str().unwrap().len(),
+        5 << 20
+    );
 }
 
 fn mutated(random: &mut fastrand::Rng, seed: &str) -> Vec<u8> {
-    const PIECES: [&str; 14] =
-        ["\"", "\\", "{", "}", "[", "]", ",", ":", "null", "-", "\\ud800", "\u{0}", r#""name":"s__edit","#, r#""id":1,"#];
+    const PIECES: [&str; 14] = [
+        "\"",
+        "\\",
+        "{",
+        "}",
+        "[",
+        "]",
+        ",",
+        ":",
+        "null",
+        "-",
+        "\\ud800",
+        "\u{0}",
+        r#""name":"s__edit","#,
+        r#""id":1,"#,
+    ];
     let mut bytes = seed.as_bytes().to_vec();
     for _ in 0..random.usize(1..3) {
         let at = random.usize(..bytes.len());
@@ -119,7 +138,11 @@ fn no_mangled_message_stops_the_gateway_or_reaches_an_off_tool() {
     rig.ok("set mcp:s:edit off");
     let (mut client, mut random) = (rig.client(), fastrand::Rng::with_seed(setting("SEED", 1)));
     let seeds = [
-        request(7, "tools/call", json!({ "name": "s__edit", "arguments": { "a": [1, "é"] }, "_meta": { "progressToken": 1 } })),
+        request(
+            7,
+            "tools/call",
+            json!({ "name": "s__edit", "arguments": { "a": [1, "é"] }, "_meta": { "progressToken": 1 } }),
+        ),
         request("i", "tools/call", modern(json!({ "name": "s__look", "arguments": { "name": "edit" } }))),
         request(8, "tools/call", json!({ "name": "run_approved", "arguments": { "token": "abc" } })),
         request(9, "tools/list", json!({ "cursor": "mcp:s:edit" })),
@@ -141,15 +164,24 @@ fn no_mangled_message_stops_the_gateway_or_reaches_an_off_tool() {
 #[test]
 fn whatever_is_taken_for_a_message_is_one_to_another_parser_too() {
     let mut random = fastrand::Rng::with_seed(setting("SEED", 2));
-    let seeds = [r#"{"jsonrpc":"2.0","id":12,"result":{"content":[]}}"#, r#"{"jsonrpc":"2.0","id":"a","method":"m","params":{"b":1}}"#];
+    let seeds = [
+        r#"{"jsonrpc":"2.0","id":12,"result":{"content":[]}}"#,
+        r#"{"jsonrpc":"2.0","id":"a","method":"m","params":{"b":1}}"#,
+    ];
     let mut accepted = 0;
     for round in 0..setting("ROUNDS", 3_000) * 10 {
         let bytes = mutated(&mut random, seeds[round as usize % 2]);
-        let (Ok(message), Ok(other)) = (Message::parse(&bytes), serde_json::from_slice::<Value>(&bytes)) else { continue };
+        let (Ok(message), Ok(other)) = (Message::parse(&bytes), serde_json::from_slice::<Value>(&bytes)) else {
+            continue;
+        };
         accepted += 1;
         match message {
-            Message::Request { method, .. } | Message::Notification { method, .. } => assert_eq!(other["method"], method),
-            Message::Reply { answer, .. } => assert_eq!(serde_json::from_str::<Value>(&answer.unwrap()).unwrap(), other["result"]),
+            Message::Request { method, .. } | Message::Notification { method, .. } => {
+                assert_eq!(other["method"], method)
+            }
+            Message::Reply { answer, .. } => {
+                assert_eq!(serde_json::from_str::<Value>(&answer.unwrap()).unwrap(), other["result"])
+            }
         }
     }
     assert!(accepted > 100);
@@ -169,7 +201,10 @@ async fn lines_and_events_read_the_same_however_the_bytes_are_cut() {
         assert_eq!(lines.next().await.unwrap(), None);
 
         let end = ["\n", "\r\n", "\r"][random.usize(..3)];
-        let stream: String = texts.iter().map(|text| format!(": hi{end}data:{end}{end}id: 4{end}data: {text}{end}data:.{end}{end}")).collect();
+        let stream: String = texts
+            .iter()
+            .map(|text| format!(": hi{end}data:{end}{end}id: 4{end}data: {text}{end}data:.{end}{end}"))
+            .collect();
         let (mut events, size) = (Events::default(), random.usize(1..9));
         let read: Vec<_> = stream.as_bytes().chunks(size).flat_map(|piece| events.feed(piece, 100).unwrap()).collect();
         assert_eq!(read, texts.iter().map(|text| format!("{text}\n.").into_bytes()).collect::<Vec<_>>());

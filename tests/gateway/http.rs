@@ -41,17 +41,31 @@ fn only_a_live_key_of_that_project_gets_in() {
 fn a_foreign_host_or_origin_is_refused() {
     let (rig, served) = served();
     let status = |header, value| served.post(&[(header, value)], request(1, "initialize", hello())).status;
-    for (header, value) in [("host", "evil.example"), ("host", "localhost.evil.example"), ("host", ""), ("origin", "https://evil.example"), ("origin", "null")] {
+    for (header, value) in [
+        ("host", "evil.example"),
+        ("host", "localhost.evil.example"),
+        ("host", ""),
+        ("origin", "https://evil.example"),
+        ("origin", "null"),
+    ] {
         assert_eq!(status(header, value), 403, "{value}");
     }
     rig.run("serve --listen 0.0.0.0:0").exits(2).says("public_url");
     rig.run(&format!("serve --listen {}", served.address)).exits(7).says("cannot listen");
     rig.ok("project set public_url https://gate.example");
-    for (header, value) in [("host", "gate.example"), ("host", "[::1]:7464"), ("origin", "https://gate.example"), ("origin", "http://localhost:6274")] {
+    for (header, value) in [
+        ("host", "gate.example"),
+        ("host", "[::1]:7464"),
+        ("origin", "https://gate.example"),
+        ("origin", "http://localhost:6274"),
+    ] {
         assert_eq!(status(header, value), 200, "{value}");
     }
     assert_eq!(status("origin", "http://gate.example"), 403);
-    assert!(text(&refusal(&served.call("s__edit", json!({})), "signature_required")["approvalUrl"]).starts_with("https://gate.example/"));
+    assert!(
+        text(&refusal(&served.call("s__edit", json!({})), "signature_required")["approvalUrl"])
+            .starts_with("https://gate.example/")
+    );
 }
 
 #[test]
@@ -86,19 +100,26 @@ fn bad_requests_get_their_status_and_nothing_runs() {
     assert_eq!(served.post(&[("mcp-protocol-version", MODERN)], &call).json()["error"]["code"], -32602);
     assert_eq!(Response::read(served.send("GET", &[], "")).status, 405);
     assert_eq!(Response::read(served.send_modern("prompts/list", json!({}), &[])).status, 404);
-    for header in [("mcp-name", "s__edit"), ("mcp-name", ""), ("mcp-method", "tools/list"), ("mcp-protocol-version", "")] {
+    for header in
+        [("mcp-name", "s__edit"), ("mcp-name", ""), ("mcp-method", "tools/list"), ("mcp-protocol-version", "")]
+    {
         let response = Response::read(served.send_modern("tools/call", look(json!({})), &[header]));
         assert_eq!((response.status, response.json()["error"]["code"].take()), (400, json!(-32020)));
     }
     assert_eq!(rig.calls("s"), 0);
-    assert_eq!(Response::read(served.send_modern("tools/call", look(json!({})), &[("mcp-name", "=?base64?c19fbG9vaw==?=")])).status, 200);
+    assert_eq!(
+        Response::read(served.send_modern("tools/call", look(json!({})), &[("mcp-name", "=?base64?c19fbG9vaw==?=")]))
+            .status,
+        200
+    );
 }
 
 #[test]
 fn a_header_that_mirrors_an_argument_must_agree_with_it() {
     let rig = Rig::new();
     let mut script = tools(&["look"]);
-    script["tools"][0]["inputSchema"]["properties"] = json!({ "region": { "type": "string", "x-mcp-header": "Region" } });
+    script["tools"][0]["inputSchema"]["properties"] =
+        json!({ "region": { "type": "string", "x-mcp-header": "Region" } });
     rig.add("s", &script, "");
     let served = rig.serve(&rig.trust());
     for (given, status) in [("", 400), ("us", 400), ("eu", 200)] {
@@ -140,7 +161,11 @@ fn a_held_call_whose_client_hangs_up_never_runs() {
     let asked = served.call("s__edit", json!({}));
     let ticket = refusal(&asked, "signature_required");
     assert!(text(&ticket["approvalUrl"]).contains(&served.address));
-    let held = served.send("POST", &[("mcp-session-id", &served.session())], request(1, "tools/call", json!({ "name": "s__edit" })));
+    let held = served.send(
+        "POST",
+        &[("mcp-session-id", &served.session())],
+        request(1, "tools/call", json!({ "name": "s__edit" })),
+    );
     eventually("it is held", || rig.events("call").len() == 2);
     drop(held);
     rig.approve(&ticket["token"]);

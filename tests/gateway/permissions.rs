@@ -58,8 +58,14 @@ fn a_modern_client_hears_of_changes_on_its_subscription() {
     let mut client = rig.modern_client();
     assert_eq!(client.ask("server/discover", json!({}))["result"]["supportedVersions"][0], "2026-07-28");
     let list = client.ask("tools/list", json!({}))["result"].take();
-    assert_eq!([&list["resultType"], &list["ttlMs"], &list["cacheScope"]], [&json!("complete"), &json!(0), &json!("private")]);
-    let id = client.begin("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true, "promptsListChanged": true } }));
+    assert_eq!(
+        [&list["resultType"], &list["ttlMs"], &list["cacheScope"]],
+        [&json!("complete"), &json!(0), &json!("private")]
+    );
+    let id = client.begin(
+        "subscriptions/listen",
+        json!({ "notifications": { "toolsListChanged": true, "promptsListChanged": true } }),
+    );
     assert_eq!(client.notice("subscriptions/acknowledged")["notifications"], json!({ "toolsListChanged": true }));
     rig.ok("set mcp:s:edit off");
     assert_eq!(client.notice("tools/list_changed")["_meta"]["io.modelcontextprotocol/subscriptionId"], id);
@@ -75,14 +81,19 @@ fn the_wall_gives_a_link_that_opens_and_a_grant_needs_no_reconnect() {
     let result = client.call("s__edit", json!({}));
     let wall = refusal(&result, "permission_required");
     assert_eq!(result["structuredContent"], *wall);
-    assert_eq!([&wall["project"], &wall["attempting"], &wall["missingScopes"][0]["scope"]], ["shop", "mcp:s:edit", "mcp:s:edit"]);
+    assert_eq!(
+        [&wall["project"], &wall["attempting"], &wall["missingScopes"][0]["scope"]],
+        ["shop", "mcp:s:edit", "mcp:s:edit"]
+    );
     let link = text(&wall["approvalUrl"]);
     assert!(words(&result).contains(&link) && words(&result).contains("missingScopes"));
     assert!(!words(&result).contains("permitctl "), "no command is named");
 
     let (address, path) = link.strip_prefix("http://").unwrap().split_once('/').unwrap();
     assert!(Response::read(send_http(address, &format!("GET /{path}"), &[], "")).status < 400);
-    for wanted in [json!({ "tool": "s__edit" }), json!({ "permissions": ["mcp:s:edit"] }), json!({ "tool": "mcp:s:edit" })] {
+    for wanted in
+        [json!({ "tool": "s__edit" }), json!({ "permissions": ["mcp:s:edit"] }), json!({ "tool": "mcp:s:edit" })]
+    {
         assert_eq!(client.call("request_permissions", wanted)["structuredContent"]["approvalUrl"], link);
     }
     refusal(&client.call("run_approved", json!({ "token": wall["token"] })), "not_a_signature");
@@ -122,11 +133,16 @@ fn search_and_describe_show_what_is_not_granted_and_hide_what_is_off() {
     assert!(words(&result).contains("request_permissions") && !words(&result).contains("wipe"));
 
     let described = client.call("describe_tool", json!({ "name": "s__write_file" }))["structuredContent"].take();
-    assert_eq!([&described["description"], &described["missingScopes"][0]["scope"]], ["About write_file", "mcp:s:edit"]);
+    assert_eq!(
+        [&described["description"], &described["missingScopes"][0]["scope"]],
+        ["About write_file", "mcp:s:edit"]
+    );
     refusal(&client.call("describe_tool", json!({ "name": "s__wipe_file" })), "refused");
     refusal(&client.call("request_permissions", json!({ "tool": "s__wipe_file" })), "refused");
     refusal(&client.call("describe_tool", json!({ "name": "mcp:s:nothing" })), "unknown_tool");
-    for (tool, arguments) in [("search_tools", json!({})), ("describe_tool", json!({ "name": 1 })), ("request_permissions", json!({}))] {
+    for (tool, arguments) in
+        [("search_tools", json!({})), ("describe_tool", json!({ "name": 1 })), ("request_permissions", json!({}))]
+    {
         refusal(&client.call(tool, arguments), "invalid_arguments");
     }
 }
@@ -140,7 +156,8 @@ fn any_name_is_listed_legally_and_reaches_its_server_unchanged() {
     rig.trust();
     let mut client = rig.client();
     let listed = client.names();
-    let is_legal = |name: &String| name.len() <= 48 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let is_legal =
+        |name: &String| name.len() <= 48 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     assert!(listed.iter().all(is_legal), "{listed:?}");
     let mut reached: Vec<_> = listed.iter().map(|name| words(&ran(client.call(name, json!({}))))).collect();
     let mut wanted = names.to_vec();

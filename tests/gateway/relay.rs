@@ -57,8 +57,12 @@ fn what_only_the_modern_style_allows_is_kept_from_a_legacy_client() {
     rig.trust();
     for mut client in [rig.client(), rig.modern_client()] {
         let tool = client.ask("tools/list", json!({}))["result"]["tools"][4].take();
-        let result = client.call("s__t", json!({ "do": "result", "json": r#"{"content":[],"structuredContent":[1]}"# }));
-        assert_eq!([tool.get("outputSchema").is_some(), result.get("structuredContent").is_some()], [client.is_modern; 2]);
+        let result =
+            client.call("s__t", json!({ "do": "result", "json": r#"{"content":[],"structuredContent":[1]}"# }));
+        assert_eq!(
+            [tool.get("outputSchema").is_some(), result.get("structuredContent").is_some()],
+            [client.is_modern; 2]
+        );
         assert_eq!(tool["x-novel"], true);
     }
 }
@@ -71,7 +75,8 @@ fn a_server_may_continue_a_call_but_a_client_cannot_bring_its_own_state() {
     let mut client = rig.modern_client();
     let params = json!({ "name": "s__t", "arguments": { "do": "resume" }, "requestState": "forged" });
     ran(client.ask("tools/call", params)["result"].take());
-    let states: Vec<_> = rig.received("s", "tools/call").iter().map(|call| call["params"]["requestState"].clone()).collect();
+    let states: Vec<_> =
+        rig.received("s", "tools/call").iter().map(|call| call["params"]["requestState"].clone()).collect();
     assert_eq!(states, [Value::Null, json!("half")]);
     let wants_input = r#"{"resultType":"input_required","inputRequests":{"a":{"method":"roots/list"}}}"#;
     assert!(words(&client.call("s__t", json!({ "do": "result", "json": wants_input }))).contains("not relayed"));
@@ -103,7 +108,10 @@ fn a_cancelled_call_is_cancelled_at_its_server_and_holds_up_no_other() {
     assert!(rig.received("s", "notifications/cancelled").is_empty(), "an id in quotes is another id");
     client.send(cancellation(slow));
     eventually("the server is told", || !rig.received("s", "notifications/cancelled").is_empty());
-    assert_eq!(rig.received("s", "notifications/cancelled")[0]["params"]["requestId"], rig.received("s", "tools/call")[0]["id"]);
+    assert_eq!(
+        rig.received("s", "notifications/cancelled")[0]["params"]["requestId"],
+        rig.received("s", "tools/call")[0]["id"]
+    );
     assert_eq!(rig.outcomes(2), ["ok", "unknown"]);
     assert!(client.unclaimed().is_empty());
 }
@@ -125,7 +133,8 @@ fn only_tools_pass_in_either_direction() {
 #[test]
 fn calls_that_are_piped_in_are_answered_before_the_gateway_ends() {
     let rig = Rig::ready();
-    let input = format!("{}\r\n{}", request(1, "initialize", hello()), request(2, "tools/call", json!({ "name": "s__look" })));
+    let input =
+        format!("{}\r\n{}", request(1, "initialize", hello()), request(2, "tools/call", json!({ "name": "s__look" })));
     rig.write("input.jsonl", input);
     let mut command = rig.command("mcp --connection laptop");
     command.stdin(std::fs::File::open(rig.path("input.jsonl")).unwrap());
@@ -136,7 +145,11 @@ fn calls_that_are_piped_in_are_answered_before_the_gateway_ends() {
 #[test]
 fn a_server_gets_its_own_variables_only_and_no_value_reaches_a_log() {
     let rig = Rig::new();
-    rig.add("s", &tools(&["t", "off"]), "--env API_KEY=fake-456 --env 'MODE=${UNSET:-plain}' --env 'PASSED=${OUTER:-none}'");
+    rig.add(
+        "s",
+        &tools(&["t", "off"]),
+        "--env API_KEY=fake-456 --env 'MODE=${UNSET:-plain}' --env 'PASSED=${OUTER:-none}'",
+    );
     rig.ok("set mcp:s:off off");
     rig.trust();
     let mut command = rig.command("mcp --connection laptop");

@@ -16,20 +16,27 @@ fn remote(script: &Value) -> (Rig, Remote) {
 
 #[test]
 fn both_styles_relay_calls_announcements_and_cancellations() {
-    for (style, events, cancelled) in [("legacy", false, "notifications/cancelled"), ("legacy", true, "notifications/cancelled"), ("modern", true, "stream closed")] {
+    for (style, events, cancelled) in [
+        ("legacy", false, "notifications/cancelled"),
+        ("legacy", true, "notifications/cancelled"),
+        ("modern", true, "stream closed"),
+    ] {
         let script = |names| with(with(tools(names), "style", style), "events", events);
         let (rig, remote) = remote(&script(&["t"]));
         let mut client = rig.client();
         assert_eq!(client.names(), ["s__t"]);
         assert_eq!(ran(client.call("s__t", json!({ "n": 1 })))["structuredContent"]["n"], 1);
         if events {
-            client.ask("tools/call", json!({ "name": "s__t", "arguments": { "do": "progress" }, "_meta": { "progressToken": 9 } }));
+            client.ask(
+                "tools/call",
+                json!({ "name": "s__t", "arguments": { "do": "progress" }, "_meta": { "progressToken": 9 } }),
+            );
             assert_eq!(client.notice("progress")["progressToken"], 9);
         }
         let (before, slow) = (rig.calls("s"), client.begin_call("s__t", json!({ "do": "hang" })));
-        eventually("it is sent", || rig.log("s").contains("hang") || rig.calls("s") > before);
+        eventually("it is sent", || rig.calls("s") > before);
         client.send(cancellation(slow));
-        eventually("the server is told", || rig.received("s", cancelled).len() == 1);
+        eventually(&format!("the {style} server is told"), || rig.received("s", cancelled).len() == 1);
 
         rig.script("s", &script(&["t", "u"]));
         eventually("the new tool is listed", || remote.announce() && client.names().len() == 2);
@@ -41,13 +48,21 @@ fn both_styles_relay_calls_announcements_and_cancellations() {
 #[test]
 fn a_modern_server_gets_headers_for_its_own_name_of_the_tool_and_its_own_key() {
     let mut script = with(tools(&["größe"]), "style", "modern");
-    script["tools"][0]["inputSchema"]["properties"] = json!({ "region": { "type": "string", "x-mcp-header": "Region" } });
+    script["tools"][0]["inputSchema"]["properties"] =
+        json!({ "region": { "type": "string", "x-mcp-header": "Region" } });
     let (rig, _remote) = remote(&script);
     let served = rig.serve(&text(&rig.json("connection rotate laptop")["key"]));
     let params = json!({ "name": "s__gr__e", "arguments": { "region": "eu" } });
-    ran(crate::client::Response::read(served.send_modern("tools/call", params, &[("mcp-param-region", "eu")])).json()["result"].take());
+    ran(crate::client::Response::read(served.send_modern("tools/call", params, &[("mcp-param-region", "eu")])).json()
+        ["result"]
+        .take());
     let head = text(&rig.received("s", "tools/call")[0]["head"]);
-    for line in ["mcp-name: =?base64?z3ldtsofzq==?=", "mcp-param-region: eu", "mcp-method: tools/call", "authorization: bearer fake-456"] {
+    for line in [
+        "mcp-name: =?base64?z3ldtsofzq==?=",
+        "mcp-param-region: eu",
+        "mcp-method: tools/call",
+        "authorization: bearer fake-456",
+    ] {
         assert!(head.contains(line), "{line} in {head}");
     }
     assert!(!rig.log("s").contains("pck_"));
@@ -71,7 +86,11 @@ fn no_failure_makes_a_call_go_out_twice() {
 fn a_url_may_hold_a_login_or_be_moved_and_errors_never_show_it() {
     let rig = Rig::new();
     let remote = Remote::start(rig.script("s", &with(tools(&["t"]), "key", "basic bwu6zmfrzs00nty=")));
-    rig.run(&format!("server add s --url {}?key=fake-456", remote.url)).exits(7).says("HTTP 401").says("--header").never_says("fake-456");
+    rig.run(&format!("server add s --url {}?key=fake-456", remote.url))
+        .exits(7)
+        .says("HTTP 401")
+        .says("--header")
+        .never_says("fake-456");
     let moved = remote.url.replace("/mcp", "/moved").replace("//", "//me:fake-456@");
     rig.ok(&format!("server add s --url {moved}")).never_says("fake-456");
     assert_eq!(rig.json("server show s")["tools"], 1);

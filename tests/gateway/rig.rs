@@ -24,7 +24,8 @@ impl std::ops::Deref for Rig {
 
 /// A script that lists tools of these names.
 pub fn tools(names: &[&str]) -> Value {
-    let tool = |name| json!({ "name": name, "description": format!("About {name}"), "inputSchema": { "type": "object" } });
+    let tool =
+        |name| json!({ "name": name, "description": format!("About {name}"), "inputSchema": { "type": "object" } });
     json!({ "tools": names.iter().map(tool).collect::<Vec<_>>() })
 }
 
@@ -114,7 +115,12 @@ impl Rig {
 
     pub fn add_line(&self, server: &str, script: &Value, flags: &str) -> String {
         let path = self.script(server, script);
-        format!("server add {server} {flags} --env '{}={}' -- {}", fixture::SCRIPT, path.display(), Self::fixture_command())
+        format!(
+            "server add {server} {flags} --env '{}={}' -- {}",
+            fixture::SCRIPT,
+            path.display(),
+            Self::fixture_command()
+        )
     }
 
     #[track_caller]
@@ -207,7 +213,8 @@ impl Served {
 
     pub fn send_modern(&self, method: &str, params: Value, headers: &[(&str, &str)]) -> TcpStream {
         let name = params["name"].as_str().unwrap_or_default().to_owned();
-        let headers = [&[("mcp-protocol-version", MODERN), ("mcp-method", method), ("mcp-name", &name)], headers].concat();
+        let headers =
+            [&[("mcp-protocol-version", MODERN), ("mcp-method", method), ("mcp-name", &name)], headers].concat();
         self.send("POST", &headers, request(1, method, modern(params)))
     }
 

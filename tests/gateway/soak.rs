@@ -20,7 +20,8 @@ struct Usage {
 
 fn usage(rig: &Rig, pid: u32) -> Usage {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok());
+    let memory =
+        status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok());
     Usage {
         memory_kib: memory.unwrap(),
         handles: std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count(),
@@ -40,7 +41,10 @@ fn killed_servers_lose_no_record_repeat_no_call_and_leak_nothing() {
             let calls = (0..).take_while(|_| !done.load(SeqCst)).filter_map(|number: usize| {
                 let mark = format!("{client}-{number}");
                 let result = served.call(&format!("{}__t", SERVERS[number % 2]), json!({ "mark": mark }));
-                assert!(result["structuredContent"]["mark"] == mark || result.to_string().contains("the server"), "{result}");
+                assert!(
+                    result["structuredContent"]["mark"] == mark || result.to_string().contains("the server"),
+                    "{result}"
+                );
                 std::thread::sleep(Duration::from_millis(10));
                 result["isError"].is_null().then_some(mark)
             });
@@ -64,14 +68,24 @@ fn killed_servers_lose_no_record_repeat_no_call_and_leak_nothing() {
     let marks: BTreeSet<_> = sent.iter().map(|call| call["params"]["arguments"]["mark"].as_str().unwrap()).collect();
     assert_eq!(marks.len(), sent.len(), "no call went out twice");
     assert!(!answered.is_empty() && answered.iter().all(|mark| marks.contains(&**mark)));
-    let count = |test: &str| rig.db().query_row(&format!("SELECT count(*) FROM history WHERE {test}"), [], |row| row.get::<_, u32>(0)).unwrap() as usize;
+    let count = |test: &str| {
+        rig.db()
+            .query_row(&format!("SELECT count(*) FROM history WHERE {test}"), [], |row| row.get::<_, u32>(0))
+            .unwrap() as usize
+    };
     assert!(count("event = 'call'") >= sent.len());
-    assert_eq!((count("event = 'outcome'"), count("detail LIKE '%\"ok\"%'")), (count("event = 'call'"), answered.len()));
+    assert_eq!(
+        (count("event = 'outcome'"), count("detail LIKE '%\"ok\"%'")),
+        (count("event = 'call'"), answered.len())
+    );
     rig.ok("history verify");
 
     let (middle, last) = (samples[samples.len() / 2], samples[samples.len() - 1]);
     let starts: usize = SERVERS.iter().map(|server| rig.pids(server).len() - 1).sum();
     println!("{} calls, {starts} server starts; halfway {middle:?}, at the end {last:?}", sent.len());
-    assert!(last.memory_kib < middle.memory_kib + 4_096 && last.handles < 64 && last.log_bytes < 32 << 20, "{samples:?}");
+    assert!(
+        last.memory_kib < middle.memory_kib + 4_096 && last.handles < 64 && last.log_bytes < 32 << 20,
+        "{samples:?}"
+    );
     eventually("no server is left", || !SERVERS.iter().flat_map(|server| rig.pids(server).pop()).any(is_running));
 }
