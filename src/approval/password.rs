@@ -1,13 +1,17 @@
 //! Which passwords will do, and their hashes. Hashing is slow on purpose: keep it outside any transaction.
 
+use super::login::crypto_failed;
 use crate::error::{Error, Result};
 use crate::model::Secret;
-use argon2::Argon2;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
+use argon2::{Argon2, Params};
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 pub const PASSWORD_LENGTH: RangeInclusive<usize> = 8..=1024;
+
+/// With one pass. Past 32 MiB the allocator gives the memory back at once; below, a server would pile it up.
+const MEMORY_KIB: u32 = 46 * 1024;
 
 /// Guessed first, alone or with digits and punctuation around them.
 const COMMON_WORDS: &str = "abc abcd admin administrator asdf baseball batman changeme computer dragon football \
@@ -44,17 +48,20 @@ pub fn hash_password(password: &Secret) -> Result<String> {
     if is_common(password.expose()) {
         return Err(weak("that password is among the first that anyone would guess".to_owned()));
     }
-    let hash = Argon2::default().hash_password(password.expose().as_bytes());
-    Ok(hash.map_err(super::login::crypto_failed)?.to_string())
+    hash_anew(password)
+}
+
+fn hash_anew(password: &Secret) -> Result<String> {
+    let argon = Argon2::from(Params::new(MEMORY_KIB, 1, 1, None).map_err(crypto_failed)?);
+    Ok(argon.hash_password(password.expose().as_bytes()).map_err(crypto_failed)?.to_string())
 }
 
 /// With no hash to match it does the same work, so that the time does not tell who has a login.
 pub fn password_matches(password: &Secret, hash: Option<&str>) -> bool {
-    let password = password.expose().as_bytes();
     match hash {
-        Some(hash) => Argon2::default().verify_password(password, hash).is_ok(),
+        Some(hash) => Argon2::default().verify_password(password.expose().as_bytes(), hash).is_ok(),
         None => {
-            drop(std::hint::black_box(Argon2::default().hash_password(password)));
+            drop(std::hint::black_box(hash_anew(password)));
             false
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 const QUICK_JOBS: usize = 4;
-/// A hash takes a core and 19 MiB. One at a time leaves the other cores to the gateway, and the other lane free.
+/// A hash takes a core and much memory. One at a time leaves the other cores to the gateway, and the other lane free.
 const HASHING_JOBS: usize = 1;
 const QUEUE_PATIENCE: Duration = Duration::from_secs(10);
 
