@@ -25,6 +25,8 @@ fn an_invitation_replaces_a_lost_login_once() {
     let old = site.sandbox.enroll("ed");
     let mut lost_phone = site.sign_in("ed", &old.code(), "/");
     let link = invite(&site, "member invite ed");
+    assert!(!lost_phone.is_signed_in());
+    let mut thief = site.sign_in("ed", &old.code(), "/");
     let mut browser = site.server.browser();
     browser.get(&link).says("replaces your present login");
     browser.post(&link, &[("password", NEW_PASSWORD), ("again", "a slip")]).is(400).says("differ");
@@ -32,11 +34,11 @@ fn an_invitation_replaces_a_lost_login_once() {
 
     let code = begin(&mut browser, &link);
     confirm(&mut browser, &link, "not a code").is(403).says("That code is wrong").says("<svg");
-    assert!(lost_phone.is_signed_in());
+    assert!(thief.is_signed_in());
     let done = confirm(&mut browser, &link, &code).is(200);
     let recovery = done.between("<li><code>", "<");
     assert_eq!(recovery.len(), 8);
-    assert!(browser.is_signed_in() && !lost_phone.is_signed_in());
+    assert!(browser.is_signed_in() && !thief.is_signed_in());
 
     browser.get(&link).is(404).says("This invitation is closed");
     site.server.browser().sign_in("ed", PASSWORD, &old.code(), "/").is(403);

@@ -39,7 +39,7 @@ pub struct InvitationView {
 }
 
 impl Service {
-    /// Any login that the member has stays in force until the link is used. An earlier link ends.
+    /// Signs the member out, since a lost phone may be signed in. Their login stays in force until the link is used.
     pub fn invite(&mut self, who: &Who, name: &Name, commit: Commit) -> Result<Invited> {
         self.transact(commit, |tx| {
             let actor = who.actor(tx)?;
@@ -53,13 +53,14 @@ impl Service {
             let public_url = tx.public_url()?;
             let mut notes = vec![format!("whoever opens this link can sign in as {name}, so send it in private")];
             if tx.login(person.id, true)?.is_some() {
-                notes.push(format!("{name}'s present login works until the link is used"));
+                notes.push(format!("{name} is signed out, and their present login works until the link is used"));
             }
             if public_url.is_none() {
                 notes.push("with no public_url, it opens only on this machine, while `permitctl serve` runs".into());
             }
             let change = Change::new(format!("members.{}.login", person.name), (), "invited", false);
             let saved = owner.record_changes(tx, vec![change], None)?.and(Saved::new(Vec::new(), notes));
+            tx.shut_out(person.id)?;
             let (secret, digest) = new_secret("")?;
             let link = format!("{}/enroll/{}", public_url.as_deref().unwrap_or(DEFAULT_PUBLIC_URL), secret.expose());
             let (name, expires_at) = (person.name.clone(), tx.now.plus_minutes(INVITATION_MINUTES));
