@@ -1,0 +1,133 @@
+//! Every command on a small store, a tenth of a large one and the whole of it; and the quick ones beside a bare process.
+
+mod stores;
+#[path = "../support/mod.rs"]
+mod support;
+
+use anyhow::{Result, ensure};
+use permitctl::service::Answer;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use stores::{Filled, Size};
+use support::{Job, PERMITCTL, figure, race};
+
+const SIZES: [Size; 3] =
+    [Size { name: "Small", divisor: 2_000 }, Size { name: "A tenth", divisor: 10 }, Size { name: "Large", divisor: 1 }];
+
+/// A command, its exit code, and the bare process that it is held against, with the goal.
+///
+/// Before each run, TOKEN becomes a new pending signature, FRESH new arguments, SIGNED arguments with a signature,
+/// and STATE the other of ask and off.
+type Line = (&'static str, i32, Option<(&'static str, f64)>);
+
+const READ: Option<(&str, f64)> = Some(("read", 1.5));
+const COMMIT: Option<(&str, f64)> = Some(("commit", 2.0));
+const LINES: &[Line] = &[
+    ("simulate c0/job_1 --agent a0", 0, READ),
+    ("simulate mcp:s0:tool_1 --connection k0", 0, READ),
+    ("guard c0/job_0 --connection k0 --args @1k.json", 0, COMMIT),
+    ("guard c0/job_1 --args FRESH", 4, COMMIT),
+    ("guard c0/job_1 --args SIGNED", 0, COMMIT),
+    ("token mint signature c0/job_1 --args FRESH", 0, COMMIT),
+    ("token mint grant --connection k0 --scope c0:admin", 0, COMMIT),
+    ("token list", 0, COMMIT),
+    ("token inspect TOKEN", 0, COMMIT),
+    ("token approve TOKEN --as signer", 0, COMMIT),
+    ("token deny TOKEN", 0, COMMIT),
+    ("history", 0, COMMIT),
+    ("history --connection k0", 0, COMMIT),
+    ("history --tool c0/job_3 --since 1d", 0, COMMIT),
+    ("guard c0/job_0 --args @10m.json", 0, None),
+    ("token list --all", 0, None),
+    ("history verify", 0, None),
+    ("history prune --before now --dry-run", 0, None),
+    ("simulate --batch calls.jsonl", 0, None),
+    ("simulate c0/jbo_1", 2, None),
+    ("connectors", 0, None),
+    ("tools", 0, None),
+    ("tools --json", 0, None),
+    ("tools mcp:s0", 0, None),
+    ("scopes", 0, None),
+    ("matrix slack -o csv", 0, None),
+    ("agent list", 0, None),
+    ("server list", 0, None),
+    ("server show s0", 0, None),
+    ("connection list", 0, None),
+    ("connection show k0", 0, None),
+    ("member list", 0, None),
+    ("project list", 0, None),
+    ("set c0/job_4 STATE", 0, None),
+    ("reset c0/job_4 --dry-run", 0, None),
+    ("section mcp:s0 write off --dry-run", 0, None),
+    ("classify mcp:s0:tool_1 --like c0/job_2 --dry-run", 0, None),
+    ("classify s0 --from-hints --dry-run", 0, None),
+    ("agent set a0 --forbid c0/job_1 --dry-run", 0, None),
+    ("member set alice --role editor --dry-run", 0, None),
+    ("connection set k0 --mode read-only --dry-run", 0, None),
+    ("connection remove k0 --dry-run", 0, None),
+    ("server add new --tool-list list0.json --dry-run", 0, None),
+    ("check", 0, None),
+    ("diff changed.toml", 0, None),
+    ("apply changed.toml --force --dry-run", 0, None),
+    ("export", 0, None),
+    ("backup FRESH", 0, None),
+];
+
+fn main() -> Result<()> {
+    let floor = build_floor()?;
+    let only = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
+    let mut stores = SIZES.map(Size::fill).into_iter().collect::<Result<Vec<_>>>()?;
+    let bare = |folder: &Path, verb: &str| Job::new(folder, &floor, &format!("{verb} bare.db"));
+    let folder = tempfile::tempdir()?;
+    bare(folder.path(), "make").output()?;
+    println!(
+        "| Command (ms) | {} | Large, MB | Large over bare |\n|---|--:|--:|--:|--:|---|",
+        SIZES.map(|size| size.name).join(" | ")
+    );
+    for &(line, exit, against) in LINES.iter().filter(|(line, ..)| line.contains(&only)) {
+        // The limit on saves allows no more rounds.
+        let budget = Duration::from_millis(if line.contains("STATE") { 0 } else { 1_200 });
+        let mut round = 0;
+        let times = race(SIZES.len() + usize::from(against.is_some()), 3, budget, |index| {
+            round += usize::from(index == 0);
+            match (stores.get_mut(index), against) {
+                (Some(store), _) => prepare(store, line, round)?.exiting(exit).milliseconds(),
+                (None, verb) => bare(folder.path(), verb.unwrap_or_default().0).milliseconds(),
+            }
+        })?;
+        let ratio = against.map(|(verb, goal)| {
+            let ratio = times[2] / times[3];
+            format!("{ratio:.2}x a {verb} of {} ms{}", figure(times[3]), if ratio > goal { " (missed)" } else { "" })
+        });
+        let peak = prepare(&mut stores[2], line, round + 1)?.peak_megabytes()?;
+        let cells: Vec<_> = times[..SIZES.len()].iter().map(|time| figure(*time)).collect();
+        println!("| `{line}` | {} | {peak:.0} | {} |", cells.join(" | "), ratio.unwrap_or_default());
+    }
+    Ok(())
+}
+
+fn prepare(store: &mut Filled, line: &str, round: usize) -> Result<Job> {
+    let mut line = line.replace("STATE", ["ask", "off"][round % 2]);
+    if ["TOKEN", "FRESH", "SIGNED"].iter().any(|word| line.contains(word)) {
+        store.deny_all()?;
+        let arguments = store.fresh_arguments();
+        line = line.replace("FRESH", &format!("'{arguments}'"));
+        if line.contains("SIGNED") || line.contains("TOKEN") {
+            let token = store.request_with(&arguments)?;
+            if line.contains("SIGNED") {
+                store.answer(std::slice::from_ref(&token), &Answer::Approve)?;
+            }
+            line = line.replace("TOKEN", token.as_str()).replace("SIGNED", &format!("'{arguments}'"));
+        }
+    }
+    store.close();
+    Ok(Job::new(store.folder.path(), PERMITCTL, &format!("--store store.db --project shop {line}")))
+}
+
+fn build_floor() -> Result<PathBuf> {
+    let built = std::process::Command::new(env!("CARGO"))
+        .args(["build", "--quiet", "--release", "--example", "floor"])
+        .status()?;
+    ensure!(built.success(), "cannot build the bare process");
+    Ok(Path::new(PERMITCTL).with_file_name("examples").join("floor"))
+}

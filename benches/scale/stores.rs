@@ -1,0 +1,165 @@
+//! Stores of three sizes, filled through the product's own use cases.
+
+use anyhow::{Context, Result};
+use permitctl::approval::TokenText;
+use permitctl::model::{Arguments, Mode, Name, Secret, ToolRef};
+use permitctl::policy_file::{self, Depth};
+use permitctl::service::{Answer, Applying, Call, Commit, ConnectionEdit, Origin, Proof, Service, Who};
+use serde_json::json;
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+pub const PASSWORD: &str = "a few unrelated words";
+
+/// A share of the large store: 100,000 tools, 1,000 agents and connections, 100 projects, a million History rows.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub name: &'static str,
+    pub divisor: usize,
+}
+
+pub struct Filled {
+    pub folder: tempfile::TempDir,
+    service: Option<Service>,
+    /// The owner, with a code given.
+    owner: Who,
+    minted: usize,
+}
+
+impl Size {
+    fn of(self, large: usize) -> usize {
+        (large / self.divisor).max(1)
+    }
+
+    /// Half of the tools are on servers with saved lists, and half in the project's own connectors.
+    fn write_policy(self, folder: &Path) -> Result<()> {
+        let (groups, each) = (self.of(50), self.of(50_000) / self.of(50));
+        let mut file = "version = 1\n".to_owned();
+        for group in 0..groups {
+            let definition = |number| json!({ "name": format!("tool_{number}"), "description": "Does one thing to a record. ".repeat(6), "inputSchema": { "type": "object" }, "annotations": { "readOnlyHint": number % 3 == 0 } });
+            fs::write(
+                folder.join(format!("list{group}.json")),
+                json!({ "tools": (0..each).map(definition).collect::<Vec<_>>() }).to_string(),
+            )?;
+            writeln!(file, "[servers.s{group}]\ntool_list = 'list{group}.json'")?;
+            for (table, name) in [(format!("servers.s{group}"), "tool_"), (format!("connectors.c{group}"), "job_")] {
+                writeln!(file, "[{table}.tools]")?;
+                for number in 0..each {
+                    writeln!(file, "{name}{number} = {{ level = '{}' }}", ["read", "write", "critical"][number % 3])?;
+                }
+            }
+        }
+        for number in 0..self.of(1_000) {
+            let autonomy = ["signature", "autonomous"][number % 2];
+            writeln!(
+                file,
+                "[agents.a{number}]\nautonomy = '{autonomy}'\nforbids = ['stripe/*', 'c0/job_{}', '*_{}']",
+                number % (each - 2) + 2,
+                each - 1
+            )?;
+        }
+        fs::write(
+            folder.join("changed.toml"),
+            file.replace("job_1 = { level = 'write'", "job_1 = { state = 'off', level = 'write'"),
+        )?;
+        Ok(fs::write(folder.join("permitctl.toml"), file)?)
+    }
+
+    pub fn fill(self) -> Result<Filled> {
+        let folder = tempfile::tempdir()?;
+        self.write_policy(folder.path())?;
+        for (name, bytes) in [("1k.json", 1_000), ("10m.json", 10_000_000)] {
+            let rows: Vec<_> = (0..bytes / 50)
+                .map(|number| json!({ "text": "some words of a record", "id": 1_000_000 + number }))
+                .collect();
+            fs::write(folder.path().join(name), json!({ "rows": rows }).to_string())?;
+        }
+        let lines = (0..100_000).map(|number| {
+            format!(
+                "{}\n",
+                json!({ "tool": format!("app/job{number}.run"), "agent": format!("a{}", number % self.of(1_000)) })
+            )
+        });
+        fs::write(folder.path().join("calls.jsonl"), lines.collect::<String>())?;
+
+        let mut service = Service::create(&folder.path().join("store.db"))?;
+        let mut owner =
+            Who { project: Some("shop".parse()?), person: None, account: permitctl::os::account(), proof: Proof::None };
+        service.init(&owner, &"shop".parse()?, Some(&"alice".parse()?), Commit::Now)?;
+        service.add_member(&owner, &"signer".parse()?, "owner".parse()?, Commit::Now)?;
+        for number in 1..self.of(100) {
+            service.add_project(&owner, &format!("project{number}").parse()?, Commit::Now)?;
+        }
+        let proposal = policy_file::read(&folder.path().join("permitctl.toml"), Depth::Errors)?.into_proposal()?;
+        service.apply(&owner, &proposal, Applying::default(), Commit::Now)?;
+        let recovery_codes = service.begin_enrolment(&owner, &Secret::new(PASSWORD))?.recovery_codes;
+        owner.proof = service.confirm_enrolment(&owner, &recovery_codes[0])?;
+        let changes = ConnectionEdit { mode: Some(Mode::Changes), ..ConnectionEdit::default() };
+        let connections: Vec<Name> =
+            (0..self.of(1_000)).map(|number| format!("k{number}").parse()).collect::<Result<_, _>>()?;
+        for connection in &connections {
+            service.connect(&owner, connection, &changes, Commit::Now)?;
+        }
+        let mut filled = Filled { folder, service: Some(service), owner, minted: 0 };
+        for _ in 0..self.of(2_000) {
+            let tokens = (0..50).map(|_| filled.request()).collect::<Result<Vec<_>>>()?;
+            filled.answer(&tokens, &Answer::Deny { note: None })?;
+        }
+        // With three rows for each token and one for each tool, that makes the million.
+        for number in 0..self.of(600_000) {
+            let tool = format!("c0/job_{}", number % 3 * 3).parse()?;
+            filled.call(&tool, &"{}".parse()?, Some(&connections[number % connections.len()]))?;
+        }
+        Ok(filled)
+    }
+}
+
+impl Filled {
+    fn open(&mut self) -> Result<(&mut Service, &Who)> {
+        let service = self.service.take().map_or_else(|| Service::open(&self.folder.path().join("store.db")), Ok)?;
+        Ok((self.service.insert(service), &self.owner))
+    }
+
+    /// With no other process on the store, each run pays to open and close it, as the bare one does.
+    pub fn close(&mut self) {
+        self.service = None;
+    }
+
+    pub fn answer(&mut self, tokens: &[TokenText], answer: &Answer) -> Result<()> {
+        let (service, who) = self.open()?;
+        Ok(service.answer(who, tokens, answer, Commit::Now).map(drop)?)
+    }
+
+    pub fn deny_all(&mut self) -> Result<()> {
+        let (service, who) = self.open()?;
+        let open: Vec<_> = service.open_tokens(who)?.into_iter().map(|view| view.ticket.token).collect();
+        self.answer(&open, &Answer::Deny { note: None })
+    }
+
+    fn call(
+        &mut self,
+        tool: &ToolRef,
+        arguments: &Arguments,
+        connection: Option<&Name>,
+    ) -> Result<permitctl::service::Guarded> {
+        let (service, who) = self.open()?;
+        Ok(service.guard(&Origin::Person { who, connection }, Call { tool, arguments, agent: None, live: None })?)
+    }
+
+    /// Arguments that no earlier request had.
+    pub fn fresh_arguments(&mut self) -> String {
+        self.minted += 1;
+        format!("{{\"n\":{}}}", self.minted)
+    }
+
+    pub fn request_with(&mut self, arguments: &str) -> Result<TokenText> {
+        Ok(self.call(&"c0/job_1".parse()?, &arguments.parse()?, None)?.ticket.context("no request was made")?.token)
+    }
+
+    /// A new pending signature.
+    pub fn request(&mut self) -> Result<TokenText> {
+        let arguments = self.fresh_arguments();
+        self.request_with(&arguments)
+    }
+}

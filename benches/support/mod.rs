@@ -1,0 +1,96 @@
+//! Timing whole processes.
+
+// Each benchmark uses its own part of this.
+#![allow(dead_code)]
+
+use anyhow::{Context, Result, ensure};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub const PERMITCTL: &str = env!("CARGO_BIN_EXE_permitctl");
+
+#[derive(Clone)]
+pub struct Job {
+    program: PathBuf,
+    args: Vec<String>,
+    folder: PathBuf,
+    exit: i32,
+}
+
+impl Job {
+    pub fn new(folder: &Path, program: impl Into<PathBuf>, line: &str) -> Self {
+        Self { program: program.into(), args: shlex::split(line).unwrap_or_default(), folder: folder.into(), exit: 0 }
+    }
+
+    /// Any other exit code fails the benchmark, so no error is ever timed as an answer.
+    pub fn exiting(self, exit: i32) -> Self {
+        Self { exit, ..self }
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).current_dir(&self.folder).env_clear().env("HOME", &self.folder).stdin(Stdio::null());
+        command
+    }
+
+    /// The exit code and what it printed.
+    pub fn attempt(&self) -> Result<(Option<i32>, String)> {
+        let ended = self.command().output().with_context(|| format!("cannot run {}", self.program.display()))?;
+        Ok((ended.status.code(), String::from_utf8([ended.stdout, ended.stderr].concat())?))
+    }
+
+    pub fn output(&self) -> Result<String> {
+        let (exit, text) = self.attempt()?;
+        ensure!(exit == Some(self.exit), "{:?} ended with {exit:?}: {text:.2000}", self.args);
+        Ok(text)
+    }
+
+    pub fn milliseconds(&self) -> Result<f64> {
+        let mut command = self.command();
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let started = Instant::now();
+        let exit = command.status()?.code();
+        let taken = started.elapsed();
+        ensure!(exit == Some(self.exit), "{:?} ended with {exit:?}: {:.2000}", self.args, self.attempt()?.1);
+        Ok(taken.as_secs_f64() * 1e3)
+    }
+
+    /// By GNU time, since a child of this process would start with this process's peak.
+    pub fn peak_megabytes(&self) -> Result<f64> {
+        let mut time = Self::new(&self.folder, "/usr/bin/time", "-q -f %M -o peak").command();
+        time.arg(&self.program)
+            .args(&self.args)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .status()
+            .context("install GNU time")?;
+        Ok(std::fs::read_to_string(self.folder.join("peak"))?.trim().parse::<f64>()? * 1024.0 / 1e6)
+    }
+}
+
+/// Each contender's median, from rounds in which they take turns: at least `least`, and more while `budget` lasts.
+pub fn race(
+    contenders: usize,
+    least: usize,
+    budget: Duration,
+    mut run: impl FnMut(usize) -> Result<f64>,
+) -> Result<Vec<f64>> {
+    let mut samples = vec![Vec::new(); contenders];
+    let started = Instant::now();
+    while samples[0].len() < least || (started.elapsed() < budget && samples[0].len() < 300) {
+        for (contender, samples) in samples.iter_mut().enumerate() {
+            samples.push(run(contender)?);
+        }
+    }
+    let median = |mut samples: Vec<f64>| {
+        samples.sort_by(f64::total_cmp);
+        samples[samples.len() / 2]
+    };
+    Ok(samples.into_iter().map(median).collect())
+}
+
+/// Three significant figures, or the whole number.
+pub fn figure(value: f64) -> String {
+    format!("{value:.0$}", if value < 10.0 { 2 } else { usize::from(value < 100.0) })
+}
