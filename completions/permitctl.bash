@@ -1,34 +1,15 @@
-
-_clap_complete_permitctl() {
-    local IFS=$'\013'
-    local _CLAP_COMPLETE_INDEX=${COMP_CWORD}
-    local _CLAP_COMPLETE_COMP_TYPE=${COMP_TYPE}
-    if compopt +o nospace 2> /dev/null; then
-        local _CLAP_COMPLETE_SPACE=false
-    else
-        local _CLAP_COMPLETE_SPACE=true
-    fi
-    local words=("${COMP_WORDS[@]}")
-    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-        words[COMP_CWORD]="$2"
-    fi
-    COMPREPLY=( $( \
-        _CLAP_IFS="$IFS" \
-        _CLAP_COMPLETE_INDEX="$_CLAP_COMPLETE_INDEX" \
-        _CLAP_COMPLETE_COMP_TYPE="$_CLAP_COMPLETE_COMP_TYPE" \
-        _CLAP_COMPLETE_SPACE="$_CLAP_COMPLETE_SPACE" \
-        PERMITCTL_COMPLETE="bash" \
-        "permitctl" -- "${words[@]}" \
-    ) )
-    if [[ $? != 0 ]]; then
-        unset COMPREPLY
-    elif [[ $_CLAP_COMPLETE_SPACE == false ]] && [[ "${COMPREPLY-}" =~ [=/:]$ ]]; then
-        compopt -o nospace
-    fi
+# shellcheck shell=bash
+_permitctl() {
+  # Bash breaks words at colons, which tool names hold, so the line is split again here.
+  local line=${COMP_LINE:0:COMP_POINT} words candidate
+  read -ra words <<<"$line"
+  [[ $line == *' ' ]] && words+=('')
+  local typed=${words[${#words[@]} - 1]}
+  COMPREPLY=()
+  # The reply for fish is the simplest: a candidate and its help on each line.
+  while IFS=$'\t' read -r candidate _; do
+    COMPREPLY+=("${candidate#"${typed%"$2"}"}")
+  done < <(PERMITCTL_COMPLETE=fish permitctl -- "${words[@]}" 2>/dev/null)
+  if [[ -e ${COMPREPLY[0]} ]]; then compopt -o filenames; fi
 }
-if [[ "${BASH_VERSINFO[0]}" -eq 4 && "${BASH_VERSINFO[1]}" -ge 4 || "${BASH_VERSINFO[0]}" -gt 4 ]]; then
-    complete -o nospace -o bashdefault -o nosort -F _clap_complete_permitctl permitctl
-else
-    complete -o nospace -o bashdefault -F _clap_complete_permitctl permitctl
-fi
-
+complete -o default -F _permitctl permitctl

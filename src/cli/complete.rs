@@ -33,10 +33,17 @@ impl Args {
 }
 
 pub fn completion_script(shell: &str) -> anyhow::Result<String> {
+    if shell == "bash" {
+        return Ok(include_str!("complete.bash").to_owned());
+    }
     let mut script = Vec::new();
     let shells = Shells::builtins();
     let completer = shells.completer(shell).ok_or_else(|| anyhow::anyhow!("there are no completions for {shell}"))?;
     completer.write_registration(VARIABLE, "permitctl", "permitctl", "permitctl", &mut script)?;
+    if shell == "zsh" {
+        // Loaded from `fpath`, the file is itself the first completion, which would otherwise offer nothing.
+        script.extend(b"if [[ $funcstack[1] == _permitctl ]]; then _clap_dynamic_completer_permitctl; fi\n");
+    }
     Ok(String::from_utf8(script)?)
 }
 

@@ -96,7 +96,12 @@ impl Line<'_> {
                 format!("{title:w$}  {state:5}  [{}]", listed(section.buttons(), "|"), w = width + 2)
             }
             Self::Tool(tool) => {
-                format!("  {:width$}  {:5}  {}", tool.id.name, tool.state.map_or("-", State::as_str), tool.origin())
+                format!(
+                    "  {:width$.width$}  {:5}  {}",
+                    tool.id.name,
+                    tool.state.map_or("-", State::as_str),
+                    tool.origin()
+                )
             }
         }
     }

@@ -47,8 +47,9 @@ mod tools;
 pub use complete::{SHELLS, completion_script};
 
 use crate::error::Error;
-use clap::{CommandFactory, Parser};
-use commands::Cli;
+use args::Global;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use commands::{Cli, Command};
 use context::Context;
 use exit::Exit;
 use output::{Format, Output};
@@ -64,7 +65,7 @@ pub fn command() -> clap::Command {
 
 pub fn main() -> ExitCode {
     complete::answer_if_asked();
-    let cli = match Cli::try_parse() {
+    let cli = match parse_one_command().map_or_else(Cli::try_parse, Ok) {
         Ok(cli) => cli,
         Err(error) => return usage_error(&error).into(),
     };
@@ -74,6 +75,19 @@ pub fn main() -> ExitCode {
         cx.out.error(&error)
     });
     cx.out.finish(exit).into()
+}
+
+/// Parses against just the command that the line names: clap would otherwise copy the global options into every one.
+/// What parses here parses the same against the whole tree, which gives the help and the errors.
+fn parse_one_command() -> Option<Cli> {
+    let name = std::env::args_os()
+        .skip(1)
+        .filter_map(|word| word.into_string().ok())
+        .find(|word| Command::has_subcommand(word))?;
+    let named =
+        Command::augment_subcommands(clap::Command::new("permitctl")).find_subcommand_mut(name).map(std::mem::take)?;
+    let mut matches = Global::augment_args(clap::Command::new("permitctl")).subcommand(named).try_get_matches().ok()?;
+    Cli::from_arg_matches_mut(&mut matches).ok()
 }
 
 fn usage_error(error: &clap::Error) -> Exit {

@@ -40,8 +40,13 @@ pub fn choose(question: &str, choices: &[String], default: usize) -> anyhow::Res
 
 /// As [`choose`], for a long list: typing filters it.
 pub fn search(question: &str, choices: &[String], default: usize) -> anyhow::Result<Option<usize>> {
-    let menu =
-        dialoguer::FuzzySelect::new().with_prompt(fitted(question)).items(choices.iter().map(|choice| fitted(choice)));
+    // The menu finds the chosen line by its text, so lines that were cut to look alike get a number.
+    let mut seen = std::collections::BTreeSet::new();
+    let lines = choices.iter().enumerate().map(|(index, choice)| match fitted(choice) {
+        line if seen.insert(line.clone()) => line,
+        _ => fitted(&format!("#{index} {choice}")),
+    });
+    let menu = dialoguer::FuzzySelect::new().with_prompt(fitted(question)).items(lines);
     let rows = usize::from(Term::stderr().size().0).saturating_sub(5).max(3);
     Ok(menu.default(default).max_length(rows).highlight_matches(false).report(false).interact_opt()?)
 }

@@ -125,6 +125,14 @@ impl Draft<'_> {
                 tier: reader.parse(tier).unwrap_or_default(),
                 area: reader.parse(area),
             };
+            if let Some(blank) =
+                label.filter(|label| label.get_ref().as_str().is_some_and(|text| text.trim().is_empty()))
+            {
+                reader.error(
+                    blank.span(),
+                    Error::input("missing_key", "the label is empty").hint("say what the scope lets someone do"),
+                );
+            }
             let Some(name) = reader.key::<ScopeName>(key) else { continue };
             if policy.scopes.contains_key(&name) {
                 reader.twice(key.span(), format_args!("the scope {name}"));

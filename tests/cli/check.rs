@@ -40,6 +40,7 @@ const ERRORS: &[Case] = &[
     ("[connectors.github]\nsections = { write = 'allow' }", "button_rule", "write =", "ask and off"),
     ("[connectors.github.tools]\n'commit.push' = { level = 'read' }", "built_in", "'read'", "cannot be changed"),
     ("[scopes.'github:admin']\nlabel = 'x'\nkind = 'view'", "built_in", "'github:admin'", "cannot be declared"),
+    ("[scopes.x]\nlabel = ' '\nkind = 'view'", "missing_key", "' '", "empty"),
     ("[scopes.x]\nlabel = 'x'", "missing_key", "x]", "kind"),
     (
         "[servers.s]\ntool_list = 'tools.json'\ntools.look = { like = 'app/x' }",

@@ -13,6 +13,7 @@ mod guard_order;
 mod habits;
 mod history;
 mod limits;
+mod manual;
 mod people;
 mod permissions;
 mod policy_files;
