@@ -67,6 +67,12 @@ impl Origin<'_> {
     }
 }
 
+impl Asker<'_> {
+    pub(super) fn situation(&self, tx: &Tx, call: Call) -> Result<Situation> {
+        Situation::load(tx, &self.project, self.link.as_ref(), call.tool, call.agent, call.live)
+    }
+}
+
 impl Service {
     /// Any error means that the call must not run. One of kind `Failed` is the step `not_recorded`.
     pub fn guard(&mut self, origin: &Origin, call: Call) -> Result<Guarded> {
@@ -75,7 +81,8 @@ impl Service {
         loop {
             let tx = self.begin_write(durability)?;
             let asker = origin.asker(&tx)?;
-            let attempt = Attempt::new(&tx, &asker, call, Intent::Run)?;
+            let found = asker.situation(&tx, call)?;
+            let attempt = Attempt::new(&tx, &asker, &found, call, Intent::Run)?;
             if attempt.verdict == Some(Verdict::Signed) && durability != Durability::PowerCut {
                 durability = Durability::PowerCut;
                 continue;
@@ -88,7 +95,10 @@ impl Service {
 
     /// Asks for a signature ahead of the call.
     pub fn mint_signature(&mut self, origin: &Origin, call: Call, commit: Commit) -> Result<Guarded> {
-        self.transact(commit, |tx| Attempt::new(tx, &origin.asker(tx)?, call, Intent::Mint)?.settle()?)
+        self.transact(commit, |tx| {
+            let asker = origin.asker(tx)?;
+            Attempt::new(tx, &asker, &asker.situation(tx, call)?, call, Intent::Mint)?.settle()?
+        })
     }
 }
 
@@ -98,7 +108,7 @@ pub(super) struct Attempt<'a> {
     asker: &'a Asker<'a>,
     call: Call<'a>,
     intent: Intent,
-    pub found: Situation,
+    found: &'a Situation,
     /// The keyed digest of the arguments.
     arguments: Digest,
     pub binding: Digest,
@@ -108,8 +118,13 @@ pub(super) struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(tx: &'a Tx<'a>, asker: &'a Asker<'a>, call: Call<'a>, intent: Intent) -> Result<Self> {
-        let found = Situation::load(tx, &asker.project, asker.link.as_ref(), call.tool, call.agent, call.live)?;
+    pub fn new(
+        tx: &'a Tx<'a>,
+        asker: &'a Asker<'a>,
+        found: &'a Situation,
+        call: Call<'a>,
+        intent: Intent,
+    ) -> Result<Self> {
         let action = &found.action;
         let arguments = call.arguments.digest().keyed(&tx.digest_key()?);
         let binding = Digest::of_parts(&[
@@ -165,7 +180,7 @@ impl<'a> Attempt<'a> {
 
     fn ticket(&self, report: &Report, decided: Option<&Token>) -> Result<Option<Ticket>> {
         let Self { tx, asker, .. } = *self;
-        let Situation { policy, action, agent, .. } = &self.found;
+        let Situation { policy, action, agent, .. } = self.found;
         let (settings, tool) = (&policy.settings, action.id.clone());
         Ok(Some(match (report.decision, decided) {
             (Ruling::Ask, _) => {

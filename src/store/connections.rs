@@ -2,10 +2,10 @@
 
 use super::people::member;
 use super::values::wrapped_column;
-use super::{Member, PersonId, ProjectId, Tx};
+use super::{Member, PersonId, ProjectId, Store, Tx};
 use crate::error::Result;
 use crate::model::{Digest, Name, ScopeName};
-use rusqlite::Row;
+use rusqlite::{OptionalExtension, Row};
 use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,6 +41,15 @@ fn link(row: &Row) -> rusqlite::Result<Link> {
         name: row.get(6)?,
         agent: row.get(7)?,
     })
+}
+
+impl Store {
+    /// One statement, and so no transaction: it runs for each HTTP request.
+    pub fn key_holder(&self, project: &Name, key: Digest) -> Result<Option<(ProjectId, ConnectionId)>> {
+        let sql = "SELECT l.project, l.connection FROM projects p, connections c, links l
+                   WHERE p.key = ?1 AND c.key_digest = ?2 AND l.project = p.id AND l.connection = c.id";
+        Ok(self.db.prepare_cached(sql)?.query_row((project.key(), key), |row| row.try_into()).optional()?)
+    }
 }
 
 impl Tx<'_> {

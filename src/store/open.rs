@@ -53,6 +53,8 @@ impl Store {
         db.busy_handler(Some(wait_for_lock))?;
         db.set_prepared_statement_cache_capacity(128);
         db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, true)?;
+        // Otherwise SQLite compiles a statement again whenever a bound value might suit another plan.
+        db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         let version = {
             let snapshot = db.transaction()?;
             version(&snapshot, may_be_empty)?

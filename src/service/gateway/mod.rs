@@ -63,10 +63,7 @@ impl Service {
 
     /// `None` alike for an unknown project and an unknown key.
     pub fn seat_with_key(&mut self, project: &Name, key: Digest) -> Result<Option<Seat>> {
-        self.read(|tx| {
-            let link = tx.project_named(project)?.map(|project| tx.link_with_key(project.id, key)).transpose()?;
-            Ok(link.flatten().as_ref().map(Seat::of))
-        })
+        Ok(self.store.key_holder(project, key)?.map(|(project, connection)| Seat { project, connection }))
     }
 
     /// Every project, with the revision that tells whether anything in it has changed.

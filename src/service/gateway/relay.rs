@@ -7,6 +7,8 @@ use crate::guard::Row;
 use crate::model::{Arguments, Digest, Ruling, ToolId, ToolRef, keyword};
 use crate::policy::Server;
 use crate::service::call::Attempt;
+use crate::service::requests::Asker;
+use crate::service::simulate::Situation;
 use crate::service::{Call, Guarded, Intent, Service};
 use crate::store::{Durability, Event, EventKind, ProjectId, Tx};
 use serde::Serialize;
@@ -67,7 +69,8 @@ impl Service {
         durability: Durability,
     ) -> Result<Vec<Result<Ruled>>> {
         let tx = self.begin_write(durability)?;
-        let ruled = calls.map(|call| match rule(&tx, account, call, durability) {
+        let mut read = Vec::new();
+        let ruled = calls.map(|call| match rule(&tx, account, call, durability, &mut read) {
             Err(error) if error.kind == ErrorKind::Failed => Err(error),
             ruled => Ok(ruled),
         });
@@ -113,13 +116,32 @@ impl Service {
     }
 }
 
-fn rule(tx: &Tx, account: &str, relayed: &Relayed, durability: Durability) -> Result<Ruled> {
+/// What this transaction has read for one caller and tool. No call changes any of it, so the next can use it too.
+struct Read<'a> {
+    key: (Seat, &'a ToolId, Option<Digest>),
+    asker: Asker<'a>,
+    found: Situation,
+}
+
+fn rule<'a>(
+    tx: &Tx,
+    account: &'a str,
+    relayed: &'a Relayed,
+    durability: Durability,
+    read: &mut Vec<Read<'a>>,
+) -> Result<Ruled> {
     let Relayed { seat, tool, arguments, running, token } = relayed;
-    let asker = seat.asker(tx, account)?;
     let live = running.as_ref().map(|running| running.definition);
     let call = Call { tool: &ToolRef::Full(tool.clone()), arguments, agent: None, live };
-    let attempt = Attempt::new(tx, &asker, call, Intent::Run)?;
-    let server = attempt.found.policy.server(&tool.connector)?;
+    let key = (*seat, tool, live);
+    let at = read.iter().position(|read| read.key == key).unwrap_or(read.len());
+    if at == read.len() {
+        let asker = seat.asker(tx, account)?;
+        read.push(Read { key, found: asker.situation(tx, call)?, asker });
+    }
+    let Read { asker, found, .. } = &read[at];
+    let attempt = Attempt::new(tx, asker, found, call, Intent::Run)?;
+    let server = found.policy.server(&tool.connector)?;
     let row = attempt.row()?;
     let may_run = matches!(row.ruling(), Ruling::Execute | Ruling::Ask);
     if may_run && running.as_ref().is_none_or(|running| *running.server != *server) {
