@@ -65,10 +65,6 @@ impl Tx<'_> {
         self.maybe(select_links!("AND c.key = ?2"), (project, name.key()), link)
     }
 
-    pub fn link_with_key(&self, project: ProjectId, key: Digest) -> Result<Option<Link>> {
-        self.maybe(select_links!("AND c.key_digest = ?2"), (project, key), link)
-    }
-
     pub fn connection_named(&self, name: &Name) -> Result<Option<(ConnectionId, PersonId)>> {
         self.maybe("SELECT id, person FROM connections WHERE key = ?1", [name.key()], |row| row.try_into())
     }
