@@ -2,7 +2,7 @@
 
 use super::lock;
 use super::session::Caller;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::model::{ConnectorId, Digest, Name};
 use crate::policy::Server;
 use crate::protocol::headers::Mirror;
@@ -184,7 +184,7 @@ impl Keeper {
 
     async fn until_unwanted(&self, upstream: &Upstream) {
         const LOOKS: u32 = 4;
-        let Caller { gateway, seat, .. } = &*self.caller;
+        let gateway = &self.caller.gateway;
         let mut revisions = gateway.projects.subscribe();
         revisions.mark_changed();
         let (mut ticks, mut quiet) = (interval_at(Instant::now() + gateway.idle / LOOKS, gateway.idle / LOOKS), 0);
@@ -193,15 +193,22 @@ impl Keeper {
                 _ = ticks.tick() => {
                     quiet = if self.slot.used.swap(false, Relaxed) || upstream.is_busy() { 0 } else { quiet + 1 };
                 }
-                _ = revisions.changed() => {
-                    let (seat, id) = (*seat, self.id.clone());
-                    match gateway.desk.slow(move |service| service.server_for(seat, &id)).await {
-                        Ok(Some(server)) if server == *self.slot.server => {}
-                        Err(error) if error.kind == ErrorKind::Failed => {}
-                        _ => return,
-                    }
-                }
+                _ = revisions.changed() => if !self.is_wanted().await { return },
             }
         }
+    }
+
+    /// In doubt it is: the guard checks each call anyway.
+    async fn is_wanted(&self) -> bool {
+        let (seat, id, slot) = (self.caller.seat, self.id.clone(), self.slot.clone());
+        let wanted = self.caller.gateway.desk.slow(move |service| {
+            let live = slot.live();
+            service.still_wants(seat, (&id, &slot.server), |name, accepted| {
+                live.as_ref().is_none_or(|live| {
+                    live.tool(name).is_some_and(|tool| tool.digest == accepted) || !live.is_current()
+                })
+            })
+        });
+        wanted.await.unwrap_or(true)
     }
 }

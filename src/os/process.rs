@@ -6,12 +6,14 @@ use std::time::Duration;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-/// All that a server inherits of the environment.
+/// What a server inherits of the environment, along with [`TRUST`].
 const INHERITED: &[&str] = if cfg!(windows) {
     &["PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "TEMP", "USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"]
 } else {
     &["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LC_ALL", "TMPDIR", "TZ"]
 };
+/// Where trusted certificates are. Without them `npx` and `uvx` fail on a network with its own authority.
+const TRUST: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"];
 
 /// A child and its descendants. Dropping it kills them.
 pub struct Family {
@@ -25,7 +27,7 @@ pub struct Family {
 /// A command with a minimal environment, and pipes for its three streams.
 pub fn command(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.env_clear().envs(INHERITED.iter().chain(TRUST).filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }

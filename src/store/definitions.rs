@@ -3,7 +3,7 @@
 use super::values::json;
 use super::{ProjectId, Tx};
 use crate::error::Result;
-use crate::model::{ConnectorId, Definition, Digest, ToolId, ToolList};
+use crate::model::{ConnectorId, Definition, Digest, Name, ToolId, ToolList};
 
 macro_rules! reported {
     () => {
@@ -40,6 +40,25 @@ impl Tx<'_> {
             Ok(same)
         })?;
         Ok(same && count == list.iter().len())
+    }
+
+    /// Whether `holds` is true of each reported definition that is also the accepted one.
+    pub fn all_accepted(
+        &self,
+        project: ProjectId,
+        server: &ConnectorId,
+        holds: impl Fn(&Name, Digest) -> bool,
+    ) -> Result<bool> {
+        let mut all = true;
+        self.each(
+            concat!("SELECT name, reported ", reported!(), " AND pin = reported"),
+            (project, server.name().key()),
+            |row| {
+                all = holds(&row.get(0)?, row.get(1)?);
+                Ok(all)
+            },
+        )?;
+        Ok(all)
     }
 
     /// Removes the server's definitions that are neither reported nor accepted.

@@ -1,7 +1,7 @@
 //! What servers report: `server add`, `server sync`, and the comparison before a call.
 
 use crate::client::{ran, refusal};
-use crate::rig::{Rig, tools, with};
+use crate::rig::{Rig, eventually, is_running, tools, with};
 use serde_json::{Value, json};
 
 fn redefined() -> Value {
@@ -98,10 +98,22 @@ fn a_server_that_the_owner_changes_is_started_anew_for_the_next_call() {
     let mut client = rig.client();
     ran(client.call("s__look", json!({})));
     let under_way = client.begin_call("s__look", json!({ "do": "sleep", "ms": 800 }));
-    crate::rig::eventually("it is sent", || rig.calls("s") == 2);
+    eventually("it is sent", || rig.calls("s") == 2);
     rig.ok("server set s --env FLAVOUR=new-one");
     assert!(client.call("s__look", json!({ "do": "env" })).to_string().contains("new-one"));
     ran(client.result(under_way));
+}
+
+#[test]
+fn accepting_an_upgrade_ends_the_process_of_the_old_version() {
+    let rig = Rig::ready();
+    let mut client = rig.client();
+    ran(client.call("s__look", json!({})));
+    let old = rig.pid("s");
+    rig.script("s", &redefined());
+    rig.ok("server sync s --accept");
+    eventually("it ends", || !is_running(old));
+    ran(client.call("s__look", json!({})));
 }
 
 #[test]

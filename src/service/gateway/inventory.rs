@@ -3,7 +3,7 @@
 use super::Seat;
 use crate::analysis::changes;
 use crate::error::Result;
-use crate::model::{ConnectorId, ToolId, ToolList};
+use crate::model::{ConnectorId, Digest, Name, ToolId, ToolList};
 use crate::policy::{Policy, Reach, Server};
 use crate::protocol::names;
 use crate::service::Service;
@@ -11,11 +11,18 @@ use crate::service::policy::Revision;
 use crate::store::{Event, EventKind, Namespace, ProjectId, Tx};
 
 impl Service {
-    /// How a server is reached now. `None` once it is removed; an error once the connection is.
-    pub fn server_for(&mut self, seat: Seat, id: &ConnectorId) -> Result<Option<Server>> {
+    /// Whether a process that was started as `server` says is still the one to use. It is not once the owner has
+    /// changed the server, or accepted a definition that the process lacks, as after an upgrade.
+    pub fn still_wants(
+        &mut self,
+        seat: Seat,
+        (id, server): (&ConnectorId, &Server),
+        has: impl Fn(&Name, Digest) -> bool,
+    ) -> Result<bool> {
         self.read(|tx| {
-            seat.place(tx)?;
-            Ok(tx.policy(seat.project, &Reach::Frame)?.server(id).ok().cloned())
+            Ok(tx.link(seat.project, seat.connection)?.is_some()
+                && tx.policy(seat.project, &Reach::Frame)?.server(id).is_ok_and(|now| now == server)
+                && tx.all_accepted(seat.project, id, has)?)
         })
     }
 
