@@ -31,6 +31,8 @@ pub struct Call<'a> {
 pub enum Intent {
     /// The caller runs the call if the answer is `execute`.
     Run,
+    /// The same, for the one call of a gateway's commit. Its outcome is recorded soon after.
+    RunAlone,
     /// Only ask for a signature: none is used, and nothing runs.
     Mint,
 }
@@ -224,7 +226,12 @@ impl<'a> Attempt<'a> {
             ran: decision == Ruling::Execute,
             ..self.asker.event(EventKind::Call, CallDetail { decision, step, agent: &self.found.agent, error })
         };
-        Ok(Some((self.tx.record(self.asker.project.id, [event.clone()])?, event)))
+        let project = self.asker.project.id;
+        let seq = match self.intent {
+            Intent::RunAlone if event.ran => self.tx.record_unfiled(project, &event)?,
+            _ => self.tx.record(project, [event.clone()])?,
+        };
+        Ok(Some((seq, event)))
     }
 }
 

@@ -92,6 +92,10 @@ fn row_id(project: ProjectId, seq: i64) -> i64 {
     (project.0 << SEQ_BITS) + seq.clamp(0, LAST_SEQ)
 }
 
+fn all_rows(project: ProjectId) -> (i64, i64) {
+    (row_id(project, 0), row_id(project, LAST_SEQ))
+}
+
 const COLUMNS: &str = "id, at, event, person, account, connection, tool, token, arguments, ran, detail, hash";
 
 fn history_row(row: &Row) -> rusqlite::Result<HistoryRow> {
@@ -115,7 +119,16 @@ fn chain(row: &Row) -> rusqlite::Result<Chain> {
 
 impl Tx<'_> {
     pub fn history_head(&self, project: ProjectId) -> Result<Chain> {
+        self.unfiled_head(project)?.map_or_else(|| self.filed_head(project), Ok)
+    }
+
+    fn filed_head(&self, project: ProjectId) -> Result<Chain> {
         self.one("SELECT head_seq, head_hash FROM projects WHERE id = ?1", [project], chain)
+    }
+
+    fn unfiled_head(&self, project: ProjectId) -> Result<Option<Chain>> {
+        let sql = "SELECT id - ?1, hash FROM unfiled_history WHERE id > ?1 AND id < ?2 ORDER BY id DESC LIMIT 1";
+        self.maybe(sql, all_rows(project), chain)
     }
 
     /// The last row that was pruned: where verifying starts.
@@ -125,17 +138,40 @@ impl Tx<'_> {
 
     /// Appends the events, and gives the number of the last one.
     pub fn record(&self, project: ProjectId, events: impl IntoIterator<Item = Event>) -> Result<i64> {
-        let mut head = self.history_head(project)?;
+        let mut head = match self.unfiled_head(project)? {
+            Some(head) => {
+                self.run(
+                    "INSERT INTO history SELECT * FROM unfiled_history WHERE id > ?1 AND id < ?2",
+                    all_rows(project),
+                )?;
+                self.run("DELETE FROM unfiled_history WHERE id > ?1 AND id < ?2", all_rows(project))?;
+                head
+            }
+            None => self.filed_head(project)?,
+        };
         for event in events {
-            head = head.then(self.now, &event);
-            let Event { kind, person, account, connection, tool, token, arguments, ran, detail } = event;
-            let id = row_id(project, head.seq);
-            let columns =
-                (id, self.now, kind, person, account, connection, tool, token, arguments, ran, detail, head.hash);
-            self.run("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", columns)?;
+            head =
+                self.append("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", project, head, &event)?;
         }
         self.run("UPDATE projects SET head_seq = ?2, head_hash = ?3 WHERE id = ?1", (project, head.seq, head.hash))?;
         Ok(head.seq)
+    }
+
+    /// The same in one page, for an event that [`Self::record`] will soon follow. Readers see no difference.
+    pub fn record_unfiled(&self, project: ProjectId, event: &Event) -> Result<i64> {
+        let sql = "INSERT INTO unfiled_history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        Ok(self.append(sql, project, self.history_head(project)?, event)?.seq)
+    }
+
+    fn append(&self, insert: &str, project: ProjectId, head: Chain, event: &Event) -> Result<Chain> {
+        let head = head.then(self.now, event);
+        let Event { kind, person, account, connection, tool, token, arguments, ran, detail } = event;
+        let id = row_id(project, head.seq);
+        self.run(
+            insert,
+            (id, self.now, kind, person, account, connection, tool, token, arguments, ran, detail, head.hash),
+        )?;
+        Ok(head)
     }
 
     /// Visits rows until `visit` answers `false`. A row that cannot be read is handed over as its error.
@@ -151,9 +187,9 @@ impl Tx<'_> {
         };
         let (connection, tool) = (test(&filter.connection, "connection", 3), test(&filter.tool, "tool", 4));
         let order = if filter.oldest_first { "ASC" } else { "DESC" };
-        let sql = format!(
-            "SELECT {COLUMNS} FROM history WHERE id > ?1 AND id < ?2 AND {connection} AND {tool} ORDER BY id {order}"
-        );
+        let from =
+            |table| format!("SELECT {COLUMNS} FROM {table} WHERE id > ?1 AND id < ?2 AND {connection} AND {tool}");
+        let sql = format!("{} UNION ALL {} ORDER BY id {order}", from("history"), from("unfiled_history"));
         let params = (
             row_id(project, filter.after),
             row_id(project, filter.before.unwrap_or(LAST_SEQ)),
@@ -172,7 +208,9 @@ impl Tx<'_> {
                UNION ALL SELECT id FROM (
                  SELECT id, ran, arguments FROM history INDEXED BY history_by_tool
                    WHERE tool = ?3 AND id > ?1 AND id < ?2 ORDER BY id DESC LIMIT {RECENT_ROWS}
-               ) WHERE ran AND arguments = ?4))"
+               ) WHERE ran AND arguments = ?4))
+             UNION ALL SELECT {COLUMNS} FROM unfiled_history WHERE id > ?1 AND id < ?2 AND tool = ?3 AND ran AND arguments = ?4
+             ORDER BY id DESC LIMIT 1"
         );
         self.maybe(&sql, (row_id(project, 0), row_id(project, LAST_SEQ), tool, arguments), history_row)
     }
@@ -185,7 +223,8 @@ impl Tx<'_> {
     }
 
     pub(super) fn remove_history(&self, project: ProjectId, up_to: i64) -> Result<()> {
-        self.run("DELETE FROM history WHERE id BETWEEN ?1 AND ?2", (row_id(project, 0), row_id(project, up_to)))
-            .map(drop)
+        let range = (row_id(project, 0), row_id(project, up_to));
+        self.run("DELETE FROM unfiled_history WHERE id BETWEEN ?1 AND ?2", range)?;
+        self.run("DELETE FROM history WHERE id BETWEEN ?1 AND ?2", range).map(drop)
     }
 }

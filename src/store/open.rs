@@ -13,6 +13,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_start.sql"),
     include_str!("migrations/002_pages.sql"),
     include_str!("migrations/003_gateway.sql"),
+    include_str!("migrations/004_unfiled_history.sql"),
 ];
 /// "pmct": tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x706d_6374;

@@ -1,6 +1,7 @@
 //! Servers and stores that fail, and processes that will not stop.
 
 use crate::client::{ran, refusal, words};
+use crate::common::text;
 use crate::fixture;
 use crate::rig::{Rig, eventually, is_running, signal, tools};
 use serde_json::json;
@@ -101,6 +102,24 @@ fn a_call_under_way_when_the_gateway_is_stopped_is_recorded_as_unknown() {
 }
 
 #[test]
+fn a_gateway_that_is_killed_has_recorded_each_call_that_it_sent() {
+    let rig = Rig::ready();
+    let mut client = rig.client();
+    for sent in 1..=2 {
+        client.begin_call("s__look", json!({ "do": "hang" }));
+        eventually("it is sent", || rig.calls("s") == sent);
+    }
+    drop(client);
+    let rows = rig.json("history --tool mcp:s:look --connection laptop");
+    assert_eq!([&rows[0]["decision"], &rows[1]["decision"]], ["execute", "execute"]);
+    let head = rig.json("history verify")["head"].take();
+    assert!(text(&head).starts_with(&format!("{}:", rows[1]["seq"])));
+    rig.ok("set mcp:s:look ask");
+    assert_eq!(rig.json("history --tool mcp:s:look --connection laptop"), rows);
+    rig.ok("history verify");
+}
+
+#[test]
 fn an_idle_server_is_stopped_and_a_busy_one_is_not() {
     let rig = Rig::ready();
     let mut client = rig.client_with("--connection laptop --idle 1");
@@ -139,7 +158,11 @@ fn a_call_that_cannot_be_looked_up_or_recorded_does_not_run() {
     let mut client = rig.client();
     ran(client.call("s__look", json!({})));
     let damages = [
-        ("CREATE TRIGGER full BEFORE INSERT ON history BEGIN SELECT RAISE(FAIL, 'full'); END", "DROP TRIGGER full"),
+        (
+            "CREATE TRIGGER full BEFORE INSERT ON history BEGIN SELECT RAISE(FAIL, 'full'); END;
+             CREATE TRIGGER fuller BEFORE INSERT ON unfiled_history BEGIN SELECT RAISE(FAIL, 'full'); END",
+            "DROP TRIGGER full; DROP TRIGGER fuller",
+        ),
         ("ALTER TABLE grants RENAME TO lost", "ALTER TABLE lost RENAME TO grants"),
     ];
     for (damage, repair) in damages {

@@ -65,12 +65,12 @@ impl Service {
     pub fn guard_relayed<'a>(
         &mut self,
         account: &str,
-        calls: impl Iterator<Item = &'a Relayed>,
+        calls: impl ExactSizeIterator<Item = &'a Relayed>,
         durability: Durability,
     ) -> Result<Vec<Result<Ruled>>> {
         let tx = self.begin_write(durability)?;
-        let mut read = Vec::new();
-        let ruled = calls.map(|call| match rule(&tx, account, call, durability, &mut read) {
+        let (mut read, intent) = (Vec::new(), if calls.len() == 1 { Intent::RunAlone } else { Intent::Run });
+        let ruled = calls.map(|call| match rule(&tx, account, call, (intent, durability), &mut read) {
             Err(error) if error.kind == ErrorKind::Failed => Err(error),
             ruled => Ok(ruled),
         });
@@ -127,7 +127,7 @@ fn rule<'a>(
     tx: &Tx,
     account: &'a str,
     relayed: &'a Relayed,
-    durability: Durability,
+    (intent, durability): (Intent, Durability),
     read: &mut Vec<Read<'a>>,
 ) -> Result<Ruled> {
     let Relayed { seat, tool, arguments, running, token } = relayed;
@@ -140,7 +140,7 @@ fn rule<'a>(
         read.push(Read { key, found: asker.situation(tx, call)?, asker });
     }
     let Read { asker, found, .. } = &read[at];
-    let attempt = Attempt::new(tx, asker, found, call, Intent::Run)?;
+    let attempt = Attempt::new(tx, asker, found, call, intent)?;
     let server = found.policy.server(&tool.connector)?;
     let row = attempt.row()?;
     let may_run = matches!(row.ruling(), Ruling::Execute | Ruling::Ask);
