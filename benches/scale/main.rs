@@ -1,11 +1,13 @@
 //! Every command on a small store, a tenth of a large one and the whole of it; and the quick ones beside a bare process.
 
+mod served;
 mod stores;
 #[path = "../support/mod.rs"]
 mod support;
 
 use anyhow::{Result, ensure};
 use permitctl::service::Answer;
+use served::{REQUESTS, Served};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use stores::{Filled, Size};
@@ -102,6 +104,12 @@ fn main() -> Result<()> {
         let peak = prepare(&mut stores[2], line, round + 1)?.peak_megabytes()?;
         let cells: Vec<_> = times[..SIZES.len()].iter().map(|time| figure(*time)).collect();
         println!("| `{line}` | {} | {peak:.0} | {} |", cells.join(" | "), ratio.unwrap_or_default());
+    }
+    let served = stores.iter_mut().map(Served::start).collect::<Result<Vec<_>>>()?;
+    println!("\n| Page or MCP request (ms) | {} |\n|---|--:|--:|--:|", SIZES.map(|size| size.name).join(" | "));
+    for request in REQUESTS.iter().filter(|(request, _)| request.contains(&only)) {
+        let times = race(served.len(), 5, Duration::from_millis(800), |index| served[index].milliseconds(*request))?;
+        println!("| `{}` | {} |", request.0, times.into_iter().map(figure).collect::<Vec<_>>().join(" | "));
     }
     Ok(())
 }

@@ -24,6 +24,9 @@ pub struct Filled {
     service: Option<Service>,
     /// The owner, with a code given.
     owner: Who,
+    pub recovery_code: String,
+    /// The key of the connection `k0`.
+    pub key: String,
     minted: usize,
 }
 
@@ -98,10 +101,12 @@ impl Size {
         let changes = ConnectionEdit { mode: Some(Mode::Changes), ..ConnectionEdit::default() };
         let connections: Vec<Name> =
             (0..self.of(1_000)).map(|number| format!("k{number}").parse()).collect::<Result<_, _>>()?;
+        let mut keys = Vec::new();
         for connection in &connections {
-            service.connect(&owner, connection, &changes, Commit::Now)?;
+            keys.extend(service.connect(&owner, connection, &changes, Commit::Now)?.2);
         }
-        let mut filled = Filled { folder, service: Some(service), owner, minted: 0 };
+        let (recovery_code, key) = (recovery_codes[1].clone(), keys[0].expose().to_owned());
+        let mut filled = Filled { folder, service: Some(service), owner, recovery_code, key, minted: 0 };
         for _ in 0..self.of(2_000) {
             let tokens = (0..50).map(|_| filled.request()).collect::<Result<Vec<_>>>()?;
             filled.answer(&tokens, &Answer::Deny { note: None })?;
