@@ -67,7 +67,7 @@ const LINES: &[Line] = &[
     ("member set alice --role editor --dry-run", 0, None),
     ("connection set k0 --mode read-only --dry-run", 0, None),
     ("connection remove k0 --dry-run", 0, None),
-    ("server add new --tool-list list0.json --dry-run", 0, None),
+    ("server set s0 --tool-list list0.json --dry-run", 0, None),
     ("check", 0, None),
     ("diff changed.toml", 0, None),
     ("apply changed.toml --force --dry-run", 0, None),

@@ -44,9 +44,13 @@ impl Served {
         served.address = between(&line, "http://", "\"")?.into();
 
         let form = served.exchange("GET /sign-in", "", "")?;
-        let headers = format!("Cookie: {}\r\nContent-Type: application/x-www-form-urlencoded\r\n", between(&form, "set-cookie: ", ";")?);
+        let headers = format!(
+            "Cookie: {}\r\nContent-Type: application/x-www-form-urlencoded\r\n",
+            between(&form, "set-cookie: ", ";")?
+        );
         let csrf = between(&form, "name=\"csrf\" value=\"", "\"")?;
-        let fields = format!("csrf={csrf}&name=alice&password={}&recovery={}", PASSWORD.replace(' ', "+"), store.recovery_code);
+        let fields =
+            format!("csrf={csrf}&name=alice&password={}&recovery={}", PASSWORD.replace(' ', "+"), store.recovery_code);
         served.cookie = between(&served.exchange("POST /sign-in", &headers, &fields)?, "set-cookie: ", ";")?.into();
         Ok(served)
     }
@@ -54,8 +58,16 @@ impl Served {
     /// From connecting to the last byte.
     pub fn milliseconds(&self, (request, expected): (&str, &str)) -> Result<f64> {
         let (start, headers, body) = match request.splitn(3, ' ').collect::<Vec<_>>()[..] {
-            [path] if path.starts_with('/') => (format!("GET {}", path.replace("TOKEN", &self.token)), format!("Cookie: {}\r\n", self.cookie), String::new()),
-            [method, name, arguments] => self.mcp(method, &format!("Mcp-Name: {name}\r\n"), json!({ "name": name, "arguments": arguments.parse::<Value>()? })),
+            [path] if path.starts_with('/') => (
+                format!("GET {}", path.replace("TOKEN", &self.token)),
+                format!("Cookie: {}\r\n", self.cookie),
+                String::new(),
+            ),
+            [method, name, arguments] => self.mcp(
+                method,
+                &format!("Mcp-Name: {name}\r\n"),
+                json!({ "name": name, "arguments": arguments.parse::<Value>()? }),
+            ),
             _ => self.mcp(request, "", json!({})),
         };
         let started = Instant::now();
@@ -72,7 +84,11 @@ impl Served {
              MCP-Protocol-Version: {REVISION}\r\nMcp-Method: {method}\r\n{headers}",
             self.key
         );
-        ("POST /mcp/shop".into(), headers, json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string())
+        (
+            "POST /mcp/shop".into(),
+            headers,
+            json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string(),
+        )
     }
 
     fn exchange(&self, start: &str, headers: &str, body: &str) -> Result<String> {

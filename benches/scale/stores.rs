@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use permitctl::approval::TokenText;
 use permitctl::model::{Arguments, Mode, Name, Secret, ToolRef};
 use permitctl::policy_file::{self, Depth};
+use permitctl::service::gateway::{Ending, Outcome};
 use permitctl::service::{Answer, Applying, Call, Commit, ConnectionEdit, Origin, Proof, Service, Who};
 use serde_json::json;
 use std::fmt::Write;
@@ -105,16 +106,28 @@ impl Size {
         for connection in &connections {
             keys.extend(service.connect(&owner, connection, &changes, Commit::Now)?.2);
         }
+        let project = service.project(&owner)?.id;
         let (recovery_code, key) = (recovery_codes[1].clone(), keys[0].expose().to_owned());
         let mut filled = Filled { folder, service: Some(service), owner, recovery_code, key, minted: 0 };
         for _ in 0..self.of(2_000) {
             let tokens = (0..50).map(|_| filled.request()).collect::<Result<Vec<_>>>()?;
             filled.answer(&tokens, &Answer::Deny { note: None })?;
         }
-        // With three rows for each token and one for each tool, that makes the million.
-        for number in 0..self.of(600_000) {
+        // With three rows for each token and one for each tool, that makes the million. Outcomes are the quickest to add.
+        for number in 0..self.of(20_000) {
             let tool = format!("c0/job_{}", number % 3 * 3).parse()?;
-            filled.call(&tool, &"{}".parse()?, Some(&connections[number % connections.len()]))?;
+            let guarded = filled.call(&tool, &"{}".parse()?, Some(&connections[number % connections.len()]))?;
+            let (call, event) = guarded.record.context("the call was not recorded")?;
+            filled.open()?.0.record_outcomes(&vec![
+                Outcome {
+                    project,
+                    event,
+                    outcome: Ending::Ok,
+                    reason: None,
+                    call
+                };
+                29
+            ])?;
         }
         Ok(filled)
     }

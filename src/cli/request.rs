@@ -40,6 +40,7 @@ pub fn show(out: &mut Output, view: &TokenView) {
     let ticket = &view.ticket;
     out.styled(&[(BOLD, &view.summary)]);
     match (view.money, view.can_make_changes, ticket.kind) {
+        (true, _, Kind::Grant) => out.styled(&[(WARNING, "That tool moves money.")]),
         (true, ..) => out.styled(&[(WARNING, "This call moves money.")]),
         (_, true, Kind::Signature) => out.styled(&[(WARNING, "This call can make changes.")]),
         _ => {}

@@ -17,6 +17,7 @@ mod manual;
 mod people;
 mod permissions;
 mod policy_files;
+mod released_stores;
 mod servers;
 mod terminal;
 mod tokens;
