@@ -1,8 +1,35 @@
 //! Each stated limit: just under it works, and past it comes a refusal that names it.
+#![cfg(target_os = "linux")]
 
-use crate::common::{Sandbox, tool_list};
+use crate::common::{Run, Sandbox, tool_list};
 
 const MIB: usize = 1 << 20;
+
+/// Runs each command with 1 GiB of memory and a minute of processor time.
+struct Capped(Sandbox);
+
+impl std::ops::Deref for Capped {
+    type Target = Sandbox;
+    fn deref(&self) -> &Sandbox {
+        &self.0
+    }
+}
+
+impl Capped {
+    fn feed(&self, line: &str, input: impl AsRef<[u8]>) -> Run {
+        let script = format!("ulimit -v 1048576 && ulimit -t 60 && exec permitctl {line}");
+        Run::of(self.program("sh").args(["-c", &script]), input.as_ref())
+    }
+
+    fn run(&self, line: &str) -> Run {
+        self.feed(line, "")
+    }
+
+    #[track_caller]
+    fn ok(&self, line: &str) -> Run {
+        self.run(line).exits(0)
+    }
+}
 
 fn padded(start: &str, end: &str, bytes: usize) -> String {
     [start, &" ".repeat(bytes - start.len() - end.len()), end].concat()
@@ -10,7 +37,7 @@ fn padded(start: &str, end: &str, bytes: usize) -> String {
 
 #[test]
 fn a_name_has_at_most_256_bytes_and_no_control_characters() {
-    let shop = Sandbox::new();
+    let shop = Capped(Sandbox::new());
     let longest = "é".repeat(128);
     shop.write("list.json", tool_list(&[&longest]));
     shop.ok(&format!("server add {longest} --tool-list list.json"));
@@ -22,7 +49,7 @@ fn a_name_has_at_most_256_bytes_and_no_control_characters() {
 
 #[test]
 fn a_policy_file_or_tool_list_has_at_most_64_mib() {
-    let shop = Sandbox::new();
+    let shop = Capped(Sandbox::new());
     shop.write("permitctl.toml", padded("version = 1", "\n", 64 * MIB));
     shop.ok("check");
     shop.write("list.json", padded(&tool_list(&["a"]), "\n", 64 * MIB));
@@ -36,9 +63,10 @@ fn a_policy_file_or_tool_list_has_at_most_64_mib() {
 
 #[test]
 fn a_project_has_at_most_100000_tools() {
-    let shop = Sandbox::new();
+    let shop = Capped(Sandbox::new());
     let tools: String = (0..100_000).map(|number| format!("t{number} = 'off'\n")).collect();
-    shop.apply(&format!("[servers.s.tools]\n{tools}"));
+    shop.write("permitctl.toml", format!("version = 1\n[servers.s.tools]\n{tools}"));
+    shop.ok("apply --yes");
     shop.run("set mcp:s:one_more off").exits(2).says("limit of 100000");
     shop.ok("set mcp:s:t7 repo.read ask");
     shop.write("permitctl.toml", format!("version = 1\n[servers.s.tools]\n{tools}one_more = 'off'"));
@@ -47,7 +75,7 @@ fn a_project_has_at_most_100000_tools() {
 
 #[test]
 fn the_arguments_of_a_signature_have_at_most_4_mib() {
-    let shop = Sandbox::new();
+    let shop = Capped(Sandbox::new());
     shop.write("fits.json", padded("{\"a\":\"", "\"}", 4 * MIB));
     shop.write("over.json", padded("{\"a\":\"", "\"}", 4 * MIB + 1));
     shop.run("guard pr.create --args @fits.json").exits(4);
@@ -57,7 +85,7 @@ fn the_arguments_of_a_signature_have_at_most_4_mib() {
 
 #[test]
 fn nesting_goes_128_deep() {
-    let shop = Sandbox::new();
+    let shop = Capped(Sandbox::new());
     let nested = |depth: usize| format!("{{\"a\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
     let token = shop.token_for(&format!("guard pr.create --args '{}'", nested(128)), 4);
     shop.ok(&format!("token inspect {token}")).says("[1]: []");
@@ -77,7 +105,7 @@ fn nesting_goes_128_deep() {
 #[test]
 fn a_batch_line_has_at_most_64_kib() {
     let line = |bytes| padded("{\"tool\":\"repo.read\"", "}", bytes) + "\r\n";
-    let run = Sandbox::new()
+    let run = Capped(Sandbox::new())
         .feed("simulate --batch -", [line(64 << 10), line((64 << 10) + 1), line(20 * MIB), line(30)].concat())
         .exits(2);
     let refused: Vec<_> = run.stdout.lines().map(|line| line.contains("64 KiB")).collect();
@@ -86,7 +114,7 @@ fn a_batch_line_has_at_most_64_kib() {
 
 #[test]
 fn a_caller_has_at_most_100_pending_requests() {
-    let shop = Sandbox::new();
+    let shop = Capped(Sandbox::new());
     shop.ok("agent add bot");
     let tokens: Vec<_> = (0..100).map(|number| shop.token_for(&format!("guard app/job{number}"), 4)).collect();
     shop.run("guard app/one_more").exits(6).says("100 requests");
