@@ -10,7 +10,7 @@ pub fn check_forbids(rules: &Rules, pattern: &Pattern) -> Result<Option<String>>
         return Ok(None);
     }
     let Some(typed) = pattern.literal() else {
-        let idle = !rules.ids().any(|id| pattern.matches(&id));
+        let idle = !rules.policy.connector_ids().into_iter().any(|id| pattern.matches_in(id, rules.names_of(id)));
         return Ok(idle.then(|| format!("the forbids entry '{pattern}' matches no known tool yet")));
     };
     let known = match &typed {

@@ -16,6 +16,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 const READ_BYTES: usize = 1 << 18;
+const USUAL_ANSWER_BYTES: usize = 320;
 /// Answers to repeated lines are reused, up to this much, for as long as the project is unchanged.
 const REMEMBERED_BYTES: usize = 1 << 20;
 
@@ -24,10 +25,17 @@ const REMEMBERED_BYTES: usize = 1 << 20;
 struct Line<'a> {
     #[serde(borrow)]
     tool: Cow<'a, str>,
-    agent: Option<String>,
-    autonomy: Option<String>,
-    connection: Option<String>,
+    #[serde(borrow)]
+    agent: Option<Text<'a>>,
+    #[serde(borrow)]
+    autonomy: Option<Text<'a>>,
+    #[serde(borrow)]
+    connection: Option<Text<'a>>,
 }
+
+/// Serde borrows a `Cow` only where it is a field itself, not inside an `Option`.
+#[derive(serde::Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// The project at one moment.
 struct Snapshot {
@@ -116,9 +124,9 @@ fn parse(line: &[u8]) -> Result<Option<Query>> {
         .map_err(|cause| invalid(cause.to_string().replace(" at line 1 column", " at column")))?;
     Ok(Some(Query {
         tool: line.tool.parse()?,
-        agent: line.agent.map(|name| name.parse()).transpose()?,
-        autonomy: line.autonomy.map(|word| word.parse()).transpose()?,
-        connection: line.connection.map(|name| name.parse()).transpose()?,
+        agent: line.agent.map(|Text(name)| name.parse()).transpose()?,
+        autonomy: line.autonomy.map(|Text(word)| word.parse()).transpose()?,
+        connection: line.connection.map(|Text(name)| name.parse()).transpose()?,
     }))
 }
 
@@ -174,7 +182,7 @@ impl Snapshot {
             match answer {
                 Ok(answer) => {
                     cx.out.raw(&answer);
-                    if let Some(left) = room.checked_sub(input.line.len() + answer.len()) {
+                    if let Some(left) = room.checked_sub(input.line.len() + answer.capacity()) {
                         room = left;
                         remembered.insert(input.line.clone(), answer);
                     }
@@ -200,5 +208,11 @@ impl Snapshot {
 }
 
 fn as_line(value: &impl serde::Serialize) -> String {
-    [&harmless_json(&serde_json::to_string(value).unwrap_or_default()), "\n"].concat()
+    let mut json = Vec::with_capacity(USUAL_ANSWER_BYTES);
+    let _ = serde_json::to_writer(&mut json, value);
+    let mut line = String::from_utf8(json).unwrap_or_default();
+    if let Cow::Owned(escaped) = harmless_json(&line) {
+        line = escaped;
+    }
+    line + "\n"
 }

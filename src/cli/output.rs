@@ -232,7 +232,7 @@ fn paint(parts: &[(Style, &str)], colour: bool) -> String {
 }
 
 fn change_lines(changes: &[Change], colour: bool) -> String {
-    let width = changes.iter().map(|change| change.key.chars().count()).filter(|width| *width <= 40).max().unwrap_or(0);
+    let width = changes.iter().map(|change| change.key.chars().count()).filter(|width| *width <= 56).max().unwrap_or(0);
     let line = |change: &Change| {
         let main = format!("{:width$}  {}", change.key, transition(&change.before, &change.after));
         let detail = change.detail.as_ref().map(|detail| format!("  ({detail})")).unwrap_or_default();

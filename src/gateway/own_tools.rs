@@ -130,7 +130,11 @@ impl Asked<'_> {
                 let about = description.to_lowercase();
                 let score =
                     words.iter().map(|word| 3 * usize::from(name.contains(word)) + usize::from(about.contains(word)));
-                let score = score.sum();
+                // A tool that is asked for by name comes before those whose names only hold its words.
+                let is_named = [offer.wire, offer.case.action.id.name.as_str()]
+                    .iter()
+                    .any(|name| name.eq_ignore_ascii_case(query.trim()));
+                let score = if is_named { usize::MAX } else { score.sum() };
                 if score > 0 || words.is_empty() {
                     total += 1;
                     let place = best.partition_point(|(other, _)| *other >= score);

@@ -96,7 +96,7 @@ impl Case<'_> {
         Report {
             decision: decision.ruling(),
             step: decision.row.step(),
-            tool: action.id.to_string(),
+            tool: action.id.text(),
             state: action.state,
             source: action.source,
             money: Some(action.money),

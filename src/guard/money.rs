@@ -9,7 +9,9 @@ fn is_money_word(word: &str) -> bool {
 
 /// Words end at punctuation or a capital. Each run of letters also counts whole, so `ReFund` is no way round.
 pub(super) fn names_money(name: &str) -> bool {
-    name.split(|c: char| !c.is_alphabetic()).any(|run| is_money_word(run) || camel_words(run).any(is_money_word))
+    let has_capital = |run: &str| run.bytes().any(|byte| byte.is_ascii_uppercase());
+    name.split(|c: char| !c.is_alphabetic())
+        .any(|run| is_money_word(run) || (has_capital(run) && camel_words(run).any(is_money_word)))
 }
 
 /// `sendXMLRefund` gives `send`, `XML` and `Refund`.

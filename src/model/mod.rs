@@ -3,12 +3,13 @@
 /// Gives a type with `Display` and `FromStr` the same text form in serde and in the JSON Schema.
 macro_rules! text_form {
     ($name:ident) => {
-        $crate::model::text_form!($name, { "type": "string" });
+        $crate::model::text_form!($name, { "type": "string" }, |value, serializer| serializer.collect_str(value));
     };
-    ($name:ident, $schema:tt) => {
+    ($name:ident, $schema:tt, |$value:ident, $serializer:ident| $write:expr) => {
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
+                let ($value, $serializer) = (self, serializer);
+                $write
             }
         }
         impl<'de> serde::Deserialize<'de> for $name {
@@ -58,7 +59,7 @@ macro_rules! keyword {
                 found.copied().ok_or_else(|| $crate::model::unknown($code, $noun, text, Self::WORDS))
             }
         }
-        $crate::model::text_form!($name, { "type": "string", "enum": [$($word),+] });
+        $crate::model::text_form!($name, { "type": "string", "enum": [$($word),+] }, |word, serializer| serializer.serialize_str(word.as_str()));
     };
 }
 pub(crate) use keyword;

@@ -41,7 +41,7 @@ pub(super) fn checked(text: &str, limit: usize) -> Result<&str> {
         "a name cannot be empty".to_owned()
     } else if text.len() > limit {
         format!("the name {} is longer than the limit of {} bytes", quoted(text), limits::NAME_BYTES)
-    } else if text.chars().any(char::is_control) {
+    } else if !text.bytes().all(|byte| byte.is_ascii_graphic()) && text.chars().any(char::is_control) {
         format!("the name {} holds a control character", quoted(text))
     } else {
         return Ok(text);

@@ -2,7 +2,7 @@
 
 use super::name::{checked, fold};
 use super::tool_id::after_mcp;
-use super::{Name, ToolId, ToolRef, limits};
+use super::{ConnectorId, Name, ToolId, ToolRef, limits};
 use crate::error::{Error, Result};
 use std::{fmt, str::FromStr};
 
@@ -37,14 +37,19 @@ impl Pattern {
     }
 
     pub fn matches(&self, id: &ToolId) -> bool {
-        let connector = id.connector.name().key();
+        self.matches_in(&id.connector, [&id.name])
+    }
+
+    /// Whether it matches any of these tools of one connector.
+    pub fn matches_in<'a>(&self, connector: &ConnectorId, names: impl IntoIterator<Item = &'a Name>) -> bool {
+        let key = connector.name().key();
         let in_place = match &self.place {
             Place::Anywhere => true,
-            Place::Server(name) => id.connector.is_server() && glob(name, connector),
+            Place::Server(name) => connector.is_server() && glob(name, key),
             // `NAME/*` covers `mcp:NAME:*` too; a name in full means that one tool.
-            Place::Connector(name) => glob(name, connector) && (!id.connector.is_server() || self.has_wildcard()),
+            Place::Connector(name) => glob(name, key) && (!connector.is_server() || self.has_wildcard()),
         };
-        in_place && glob(&self.tool, id.name.key())
+        in_place && names.into_iter().any(|name| glob(&self.tool, name.key()))
     }
 }
 

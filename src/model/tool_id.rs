@@ -78,6 +78,18 @@ impl ConnectorId {
     }
 }
 
+impl ToolId {
+    fn pieces(&self) -> [&str; 4] {
+        let (scheme, separator) = if self.connector.is_server() { ("mcp:", ":") } else { ("", "/") };
+        [scheme, self.connector.name().as_str(), separator, self.name.as_str()]
+    }
+
+    /// As `to_string`, in one allocation.
+    pub fn text(&self) -> String {
+        self.pieces().concat()
+    }
+}
+
 impl ToolRef {
     pub fn name(&self) -> &Name {
         let (Self::Full(ToolId { name, .. }) | Self::Bare(name)) = self;
@@ -139,9 +151,7 @@ impl fmt::Display for ConnectorId {
 
 impl fmt::Display for ToolId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.connector.fmt(f)?;
-        f.write_str(if self.connector.is_server() { ":" } else { "/" })?;
-        f.write_str(self.name.as_str())
+        self.pieces().into_iter().try_for_each(|piece| f.write_str(piece))
     }
 }
 

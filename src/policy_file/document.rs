@@ -1,7 +1,7 @@
 //! The top level of a policy file: its version, settings, scopes, agents and tests.
 
-use super::VERSION;
 use super::reader::{Node, Reader, Span};
+use super::{Depth, VERSION};
 use crate::analysis::Proposal;
 use crate::error::{Error, Result};
 use crate::model::text::quoted;
@@ -16,6 +16,7 @@ use toml::de::{DeTable, DeValue};
 /// A file being read, with the place of each thing that can be checked only once all is known.
 pub struct Draft<'t> {
     pub text: &'t str,
+    pub depth: Depth,
     pub read_list: &'t dyn Fn(&Path) -> Result<String>,
     pub reader: Reader,
     pub proposal: Proposal,
@@ -24,6 +25,7 @@ pub struct Draft<'t> {
 
 #[derive(Default)]
 pub struct Places {
+    /// Only where warnings are wanted.
     pub tools: Vec<(ToolId, Span)>,
     /// Reported once the policy is whole, and can suggest the right name.
     pub unknown_tools: Vec<(ToolId, Span)>,
@@ -43,9 +45,15 @@ pub struct TestPlace {
     pub expect: Span,
 }
 
-pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>) -> Draft<'t> {
-    let mut draft =
-        Draft { text, read_list, reader: Reader::default(), proposal: Proposal::default(), places: Places::default() };
+pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, depth: Depth) -> Draft<'t> {
+    let mut draft = Draft {
+        text,
+        depth,
+        read_list,
+        reader: Reader::default(),
+        proposal: Proposal::default(),
+        places: Places::default(),
+    };
     let (root, errors) = DeTable::parse_recoverable(text);
     for error in &errors {
         let span = error.span().unwrap_or_default();
@@ -57,12 +65,19 @@ pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>) -
             }
         }
     }
-    let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
+    let mut root = root.into_inner();
+    // The bulk of a large file. Each connector is freed once it is read, so the policy is built in that memory.
+    for (_, node) in root.iter_mut().filter(|(key, _)| key.get_ref().eq_ignore_ascii_case("connectors")) {
+        if let DeValue::Table(connectors) = node.get_mut() {
+            std::mem::take(connectors).into_iter().for_each(|(key, node)| draft.connector(&key, &node));
+        }
+    }
+    let root = Spanned::new(0..0, DeValue::Table(root));
     let [version, settings, connectors, servers, scopes, agents, tests] =
         draft.reader.fields(&root, ["version", "settings", "connectors", "servers", "scopes", "agents", "test"]);
     draft.version(version);
     draft.settings(settings);
-    draft.connectors(connectors);
+    draft.reader.table(connectors);
     draft.servers(servers);
     draft.scopes(scopes);
     draft.agents(agents);

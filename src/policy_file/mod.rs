@@ -52,8 +52,8 @@ pub fn read(path: &Path, depth: Depth) -> Result<Checked> {
 
 /// `read_list` gives the text of a `tool_list`, by the path written in the file.
 pub fn check(file: String, text: &str, read_list: &dyn Fn(&Path) -> Result<String>, depth: Depth) -> Checked {
-    let mut draft = document::read(text, read_list);
-    let tests = references::settle(&mut draft, depth);
+    let mut draft = document::read(text, read_list, depth);
+    let tests = references::settle(&mut draft);
     let findings = finding::locate(&file, text, draft.reader.problems, &draft.reader.sensitive);
     Checked { file, findings, tests, proposal: draft.proposal }
 }

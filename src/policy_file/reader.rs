@@ -6,7 +6,7 @@ use crate::model::unknown;
 use std::ops::Range;
 use std::str::FromStr;
 use toml::Spanned;
-use toml::de::{DeString, DeValue};
+use toml::de::{DeString, DeTable, DeValue};
 
 pub type Span = Range<usize>;
 pub type Node<'i> = Spanned<DeValue<'i>>;
@@ -57,9 +57,11 @@ impl Reader {
         &mut self,
         node: Option<&'n Node<'i>>,
     ) -> impl Iterator<Item = (&'n Key<'i>, &'n Node<'i>)> + use<'n, 'i> {
-        node.and_then(|node| self.typed(node, node.get_ref().as_table(), "a table", "{ key = \"value\" }"))
-            .into_iter()
-            .flatten()
+        self.table(node).into_iter().flatten()
+    }
+
+    pub fn table<'n, 'i>(&mut self, node: Option<&'n Node<'i>>) -> Option<&'n DeTable<'i>> {
+        self.typed(node?, node?.get_ref().as_table(), "a table", "{ key = \"value\" }")
     }
 
     pub fn items<'n, 'i>(&mut self, node: Option<&'n Node<'i>>) -> &'n [Node<'i>] {

@@ -9,7 +9,7 @@ use crate::model::limits;
 use foldhash::{HashMap, HashSet};
 
 /// Gives each test's name, and whether it passed.
-pub fn settle(draft: &mut Draft, depth: Depth) -> Vec<(String, bool)> {
+pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
     if draft.reader.keep(0..0, limits::check_tool_count(draft.proposal.policy.tool_count())).is_none() {
         return Vec::new();
     }
@@ -18,7 +18,7 @@ pub fn settle(draft: &mut Draft, depth: Depth) -> Vec<(String, bool)> {
     draft.proposal.policy.tidy();
     draft.check_names();
     // What did not parse is missing from the policy, so warnings and tests would mislead.
-    if depth == Depth::Errors || draft.reader.problems.iter().any(|problem| problem.error.code == "syntax") {
+    if draft.depth == Depth::Errors || draft.reader.problems.iter().any(|problem| problem.error.code == "syntax") {
         return Vec::new();
     }
     draft.warn_and_test()

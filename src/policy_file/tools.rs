@@ -1,5 +1,6 @@
 //! `[connectors]`, and the `tools` and `sections` that servers have too.
 
+use super::Depth;
 use super::document::Draft;
 use super::reader::{Fields, Key, Node, Span, position};
 use crate::analysis::ACCEPTABLE;
@@ -34,43 +35,40 @@ impl Owner<'_> {
 }
 
 impl Draft<'_> {
-    pub fn connectors(&mut self, node: Option<&Node>) {
-        for (key, node) in self.reader.entries(node) {
-            let [tools, sections] = self.reader.fields(node, ["tools", "sections"]);
-            let Some(id) = self.reader.key::<ConnectorId>(key) else { continue };
-            if id.is_server() || id.is_app() {
-                let fix = if id.is_app() {
-                    "govern app/ actions with an agent's forbids".into()
-                } else {
-                    format!("write [servers.{}]", id.name())
-                };
-                self.reader.error(
-                    key.span(),
-                    Error::input("invalid_name", format!("{id} cannot be declared as a connector")).hint(fix),
-                );
-                continue;
-            }
-            let id = catalogue().known_connector(&id).unwrap_or(&id);
-            let problems = self.reader.problems.len();
-            let owner = self.tools(id, tools, None);
-            // Nothing here declares a tool, so it is a slip for another connector's name.
-            if owner.built_in.is_none()
-                && owner.without_level.len() == owner.tools.len()
-                && self.reader.problems.len() == problems
-            {
-                let near = did_you_mean(id.name().key(), catalogue().connectors.keys().map(|id| (id.name().key(), id)));
-                let fix = "a connector of your own needs tools, each with a level";
-                let error = Error::input("unknown_connector", format!("unknown connector '{id}'"));
-                self.reader
-                    .error(key.span(), error.hint(near.map_or(fix.to_owned(), |near| format!("{near} ({fix})"))));
-                continue;
-            }
-            for (name, span) in owner.without_level {
-                let error = Error::input("missing_level", format!("{} has no level", id.tool(&name)));
-                self.reader.error(span, error.hint("write it like { level = \"write\", state = \"ask\" }"));
-            }
-            self.add_connector(key, id, Connector { tools: owner.tools, ..Connector::default() }, sections);
+    pub fn connector(&mut self, key: &Key, node: &Node) {
+        let [tools, sections] = self.reader.fields(node, ["tools", "sections"]);
+        let Some(id) = self.reader.key::<ConnectorId>(key) else { return };
+        if id.is_server() || id.is_app() {
+            let fix = if id.is_app() {
+                "govern app/ actions with an agent's forbids".into()
+            } else {
+                format!("write [servers.{}]", id.name())
+            };
+            self.reader.error(
+                key.span(),
+                Error::input("invalid_name", format!("{id} cannot be declared as a connector")).hint(fix),
+            );
+            return;
         }
+        let id = catalogue().known_connector(&id).unwrap_or(&id);
+        let problems = self.reader.problems.len();
+        let owner = self.tools(id, tools, None);
+        // Nothing here declares a tool, so it is a slip for another connector's name.
+        if owner.built_in.is_none()
+            && owner.without_level.len() == owner.tools.len()
+            && self.reader.problems.len() == problems
+        {
+            let near = did_you_mean(id.name().key(), catalogue().connectors.keys().map(|id| (id.name().key(), id)));
+            let fix = "a connector of your own needs tools, each with a level";
+            let error = Error::input("unknown_connector", format!("unknown connector '{id}'"));
+            self.reader.error(key.span(), error.hint(near.map_or(fix.to_owned(), |near| format!("{near} ({fix})"))));
+            return;
+        }
+        for (name, span) in owner.without_level {
+            let error = Error::input("missing_level", format!("{} has no level", id.tool(&name)));
+            self.reader.error(span, error.hint("write it like { level = \"write\", state = \"ask\" }"));
+        }
+        self.add_connector(key, id, Connector { tools: owner.tools, ..Connector::default() }, sections);
     }
 
     pub fn server_tools(&mut self, id: &ConnectorId, node: Option<&Node>, list: Option<&ToolList>) -> Connector {
@@ -213,7 +211,9 @@ impl Draft<'_> {
             btree_map::Entry::Occupied(_) => self.reader.twice(span.clone(), &id),
             btree_map::Entry::Vacant(slot) => drop(slot.insert(entry)),
         }
-        self.places.tools.push((id, span));
+        if self.depth == Depth::Everything {
+            self.places.tools.push((id, span));
+        }
     }
 
     fn accepted(&mut self, node: Option<&Node>) -> BTreeMap<String, String> {

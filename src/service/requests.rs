@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::guard::{Row, WantedScope};
 use crate::model::{Arguments, Digest, Name, Ruling, ScopeName, Time, ToolRef, limits};
 use crate::os;
-use crate::policy::{Agent, Reach, Settings};
+use crate::policy::{Agent, Policy, Reach, Settings};
 use crate::store::{Event, EventKind, Link, Member, Project, ProjectId, Token, Tx};
 use serde::Serialize;
 use serde_json::json;
@@ -169,7 +169,12 @@ impl Service {
                     (found.policy, Some(found.action.id), missing)
                 }
                 Wanted::Scopes(scopes) => {
-                    let policy = tx.policy(asker.project.id, &Reach::Frame)?;
+                    let part = Policy { settings: tx.settings(asker.project.id)?, ..Policy::default() };
+                    let mut policy = tx.add_scopes(asker.project.id, part, scopes)?;
+                    if scopes.iter().any(|scope| policy.known_scope(scope).is_none()) {
+                        // For the suggestion.
+                        policy = tx.policy(asker.project.id, &Reach::Frame)?;
+                    }
                     let known: BTreeSet<_> =
                         scopes.iter().map(|scope| Ok(policy.scope(scope)?.name)).collect::<Result<_>>()?;
                     let missing = known.difference(&tx.granted(link)?).cloned().collect();

@@ -110,6 +110,9 @@ fn a_tool_that_is_like_another_takes_its_traits_and_the_stricter_state() {
     assert_eq!(shop.state("mcp:pay:peek"), "ask set");
     shop.ok("set payments.list off").says("mcp:pay:peek");
     assert_eq!(shop.state("mcp:pay:peek"), "off inherited");
+    shop.ok("tools pay").says("inherited from stripe/payments.list");
+    shop.ok("set mcp:pay:peek off");
+    assert_eq!(shop.state("mcp:pay:peek"), "off set");
     shop.ok("set mcp:pay:give_back allow").says("stays ask");
     shop.ok("simulate mcp:pay:give_back").says("permitctl set stripe/refunds.create allow");
 }
@@ -254,6 +257,8 @@ fn money_is_read_from_the_flag_or_a_word_of_the_name_and_never_from_arguments() 
         "app/pay",
         "app/withdraw2",
         "app/ReFund",
+        "app/sendREFUND",
+        "app/PAYOUTNow",
     ];
     for tool in moving {
         assert!(money(tool), "{tool}");

@@ -69,6 +69,9 @@ fn a_project_has_at_most_100000_tools() {
     shop.ok("apply --yes");
     shop.run("set mcp:s:one_more off").exits(2).says("limit of 100000");
     shop.ok("set mcp:s:t7 repo.read ask");
+    // Searching every tool for a suggestion on each line would pass the cap on time.
+    let slips = shop.feed("simulate --batch -", "{\"tool\":\"t1234x\"}\n".repeat(5_000)).exits(2).says("did you mean");
+    assert_eq!(slips.stdout.lines().count(), 5_000);
     shop.write("permitctl.toml", format!("version = 1\n[servers.s.tools]\n{tools}one_more = 'off'"));
     shop.run("check").exits(1).says("limit of 100000");
 }

@@ -17,6 +17,16 @@ fn the_catalogue_has_8_read_11_write_and_4_critical_tools() {
 }
 
 #[test]
+fn the_catalogue_is_written_as_a_projects_own_connectors_are() {
+    let sandbox = Sandbox::empty();
+    let renamed = include_str!("../../src/policy/catalogue.toml")
+        .replace("[connectors.", "[connectors.my-")
+        .replace("s:edit", "s:mine");
+    sandbox.write("permitctl.toml", renamed);
+    assert_eq!(sandbox.json("--policy permitctl.toml tools").as_array().unwrap().len(), 2 * 23);
+}
+
+#[test]
 fn with_nothing_set_read_is_allow_and_the_rest_is_ask() {
     for tool in Sandbox::new().json("tools").as_array().unwrap() {
         assert_eq!(tool["state"], if tool["level"] == "read" { "allow" } else { "ask" });

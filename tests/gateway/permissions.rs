@@ -148,6 +148,15 @@ fn search_and_describe_show_what_is_not_granted_and_hide_what_is_off() {
 }
 
 #[test]
+fn a_search_for_a_tools_name_finds_it_first() {
+    let rig = Rig::new();
+    rig.add("s", &tools(&["get_issue", "add_get_issue_note"]), "");
+    rig.trust();
+    let found = rig.client().call("search_tools", json!({ "query": "Get_Issue" }));
+    assert_eq!(found["structuredContent"]["tools"][0]["name"], "s__get_issue");
+}
+
+#[test]
 fn any_name_is_listed_legally_and_reaches_its_server_unchanged() {
     let long = "x".repeat(200);
     let names = ["list-open-orders", "db__dump", "shop/find", "shop_find", "shop.find", "größe", "run_approved", &long];
