@@ -164,7 +164,6 @@ impl Asked<'_> {
         let name: String = self.required("name")?;
         let (tool, seat) = (self.tool_named(&name).await?, self.caller.seat);
         let described = self.caller.gateway.desk.slow(move |service| {
-            service.name_tools(seat.project)?;
             service.offer(seat, &tool, |offer| {
                 let decision = offer.case.decide();
                 let text = match decision.ruling() {

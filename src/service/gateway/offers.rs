@@ -83,7 +83,15 @@ impl Service {
     }
 
     /// `None` if the tool's server does not list it.
-    pub fn offer<T>(&mut self, seat: Seat, tool: &ToolId, show: impl FnOnce(&Offer) -> Result<T>) -> Result<Option<T>> {
+    pub fn offer<T>(&mut self, seat: Seat, tool: &ToolId, show: impl Fn(&Offer) -> Result<T>) -> Result<Option<T>> {
+        // Naming looks at every tool of the project, so it waits until a name is missed.
+        match self.named_offer(seat, tool, &show)? {
+            None => self.name_tools(seat.project).and_then(|()| self.named_offer(seat, tool, &show)),
+            found => Ok(found),
+        }
+    }
+
+    fn named_offer<T>(&mut self, seat: Seat, tool: &ToolId, show: impl Fn(&Offer) -> Result<T>) -> Result<Option<T>> {
         self.read(|tx| {
             let (project, link) = seat.place(tx)?;
             let found = Situation::load(tx, &project, Some(&link), &tool.clone().into(), None, None)?;
