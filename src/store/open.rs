@@ -151,6 +151,14 @@ fn wait_for_lock(tries: i32) -> bool {
     if tries == 0 {
         SINCE.set(Instant::now());
     }
-    std::thread::sleep(Duration::from_micros(100 << tries.clamp(0, 5)));
+    // A brief lock is met quickly. In a crowd, newcomers then stand back and the longest waiters try most often.
+    let pause = match SINCE.get().elapsed().as_millis() {
+        0..3 => 500,
+        3..30 => 5_000,
+        30..1_000 => 40_000,
+        1_000..2_000 => 5_000,
+        _ => 500,
+    };
+    std::thread::sleep(Duration::from_micros(pause));
     SINCE.get().elapsed() < LOCK_PATIENCE
 }
