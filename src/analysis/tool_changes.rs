@@ -122,7 +122,9 @@ impl Pair<'_> {
         if let Some(cause) = all.first_mut().filter(|_| !consequences.is_empty()) {
             cause.widens |= consequences.iter().any(|change| change.widens);
             let state = new.state.map_or("no state", State::as_str);
-            cause.detail = Some(format!("now {state}, needs {}", joined(new.scopes())));
+            // A level brings its own connector's scope, which goes without saying; a link brings another's.
+            let needs = (old.like != new.like).then(|| format!("needs {}", joined(new.scopes())));
+            cause.detail = Some(joined([format!("now {state}")].into_iter().chain(needs)));
         }
         all
     }

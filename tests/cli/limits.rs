@@ -121,6 +121,7 @@ fn a_caller_has_at_most_100_pending_requests() {
     shop.ok("agent add bot");
     let tokens: Vec<_> = (0..100).map(|number| shop.token_for(&format!("guard app/job{number}"), 4)).collect();
     shop.run("guard app/one_more").exits(6).says("100 requests");
+    assert_eq!(shop.json("history --tool app/one_more")[0]["error"], "too_many_pending");
     shop.run("guard app/job0").exits(4);
     shop.run("guard app/one_more --agent bot").exits(4);
     shop.ok(&format!("token deny {}", tokens[0]));

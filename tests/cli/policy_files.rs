@@ -223,4 +223,5 @@ fn an_export_keeps_what_awaits_review() {
     shop.ok("--project copy apply --yes");
     assert_eq!([shop.state("mcp:s:one --project copy"), shop.state("mcp:s:two --project copy")], ["ask unreviewed"; 2]);
     shop.run("--project copy simulate mcp:s:three").exits(2);
+    assert_eq!(column(&shop.json("--project copy tools s"), "tool"), ["mcp:s:one", "mcp:s:two"]);
 }
