@@ -169,7 +169,10 @@ impl<'a> Asked<'a> {
             progress: self.progress(),
         };
         receipt.mark(Ending::Unknown, Some("cancelled"));
-        match live.upstream.call(call).await {
+        self.caller.gateway.vigil.renew();
+        let answered = live.upstream.call(call).await;
+        self.caller.gateway.vigil.renew();
+        match answered {
             Ok(answer) => {
                 let went_well = answer.as_ref().is_ok_and(|result| result.get("isError") != Some("true"));
                 receipt.mark(if went_well { Ending::Ok } else { Ending::Error }, None);

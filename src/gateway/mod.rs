@@ -15,6 +15,7 @@ mod request;
 mod servers;
 mod session;
 mod stdio;
+mod vigil;
 mod wording;
 
 use crate::error::{Error, Result};
@@ -34,6 +35,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::sync::{OnceCell, watch};
 use tokio::time::{sleep, timeout};
+use vigil::Vigil;
 
 /// How often the store is asked whether anything has changed.
 const POLL: Duration = Duration::from_millis(250);
@@ -50,6 +52,7 @@ struct Gateway {
     desk: Arc<Desk>,
     ledger: Ledger,
     logger: Logger,
+    vigil: Arc<Vigil>,
     idle: Duration,
     callers: Mutex<HashMap<Seat, Arc<Caller>>>,
     projects: watch::Sender<Vec<Project>>,
@@ -80,7 +83,10 @@ fn run<F>(options: Options, front: impl FnOnce(&Arc<Gateway>) -> Result<F>) -> R
 where
     F: Future<Output = ()> + Send + 'static,
 {
-    let runtime = upstream::runtime()?;
+    let vigil = Arc::new(Vigil::default());
+    let watchman = vigil.clone();
+    let runtime = upstream::runtime_with(move || watchman.before_sleep())?;
+    runtime.spawn(vigil.clone().keep());
     let entered = runtime.enter();
     let signal = os::process::stop_signal().map_err(|cause| Error::failed("failed", cause.to_string()))?;
     let (desk, logger) = (Arc::new(Desk::open(options.store)?), Logger::default());
@@ -88,6 +94,7 @@ where
         ledger: Ledger::start(desk.clone(), logger.log()),
         desk,
         logger,
+        vigil,
         idle: options.idle,
         callers: Mutex::default(),
         projects: watch::Sender::default(),

@@ -60,7 +60,11 @@ pub type ToolAnswer = std::result::Result<Object<'static>, Fault>;
 
 /// One event loop on the calling thread: a call then crosses no thread on its way.
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
-    let built = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime_with(|| {})
+}
+
+pub fn runtime_with(before_sleep: impl Fn() + Send + Sync + 'static) -> Result<tokio::runtime::Runtime> {
+    let built = tokio::runtime::Builder::new_current_thread().enable_all().on_thread_park(before_sleep).build();
     built.map_err(|cause| Error::failed("failed", format!("cannot start the event loop: {cause}")))
 }
 
