@@ -39,7 +39,8 @@ pub enum Edit {
     /// Each part is optional: how it is reached, the list that it reports, and accepting that list.
     UpdateServer {
         id: ConnectorId,
-        server: Option<Server>,
+        /// As it was read, and as it should be. If it has changed since, the error is `plan_changed`.
+        server: Option<Box<[Server; 2]>>,
         list: Option<ToolList>,
         accept: bool,
     },
@@ -56,8 +57,9 @@ impl Edit {
                 Reach::Connector(id.clone())
             }
             Self::Setting { .. } => Reach::Frame,
-            Self::Agent { forbid, .. } => {
-                forbid.iter().map(Pattern::literal).collect::<Option<_>>().map_or(Reach::All, Reach::Tools)
+            Self::Agent { name, forbid, .. } => {
+                let tools = forbid.iter().map(Pattern::literal).collect::<Option<_>>();
+                tools.map_or(Reach::All, Reach::Tools).with_agent(name.clone())
             }
             Self::RemoveAgent(_) | Self::AddServer { .. } | Self::UpdateServer { .. } | Self::RemoveServer(_) => {
                 Reach::All
@@ -131,9 +133,12 @@ impl Edit {
                 update_server(policy.connectors.entry(id.clone()).or_default(), Some(server), list.as_ref())?;
             }
             Self::UpdateServer { id, server, list, accept } => {
-                before.server(id)?;
+                let stored = before.server(id)?;
+                if server.as_deref().is_some_and(|[read, _]| read != stored) {
+                    return Err(Error::refused("plan_changed", format!("the server {} has just changed", id.name())));
+                }
                 let connector = policy.connectors.entry(id.clone()).or_default();
-                update_server(connector, server.as_ref(), list.as_ref())?;
+                update_server(connector, server.as_deref().map(|[_, wanted]| wanted), list.as_ref())?;
                 if *accept {
                     connector.accept_reported();
                 }

@@ -21,7 +21,7 @@ struct Row<'a> {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
-        let policy = cx.policy(&reach_of(self.connector.as_ref()))?;
+        let policy = cx.policy(&reach_of(self.connector.as_ref()).with_agents())?;
         let agents = policy.all_agents();
         let mut tools = offered(&policy, self.connector.as_ref())?;
         tools.sort_by(|a, b| a.id.connector.cmp(&b.id.connector));

@@ -77,21 +77,20 @@ pub fn code(cx: &mut Context, check: impl Fn(&mut Service, &Who, &str) -> Result
 }
 
 impl Context {
-    /// Runs `work`; if all that it lacks is a code, gets one and runs it again. The proof then lasts for this command.
+    /// As [`Service::with_code`], but on a terminal it asks for a code that is not given, or offers to enrol.
     pub fn with_code<T>(
         &mut self,
         given: Option<&str>,
         work: impl Fn(&mut Service, &Who) -> Result<T>,
     ) -> anyhow::Result<T> {
         let (service, who) = self.service()?;
-        let lacking = match work(service, who) {
+        let lacking = match service.with_code(who, given.unwrap_or_default(), &work) {
             Err(error) if matches!(error.code, "code_required" | "not_enrolled") => error,
             done => return Ok(done?),
         };
-        let proof = match (lacking.code, given) {
-            ("code_required", Some(given)) => service.verify_code(who, given)?,
+        let proof = match lacking.code {
             _ if require_terminal("").is_err() => return Err(lacking.into()),
-            ("code_required", None) => code(self, Service::verify_code)?,
+            "code_required" => code(self, Service::verify_code)?,
             _ => {
                 self.out.note(&lacking.message);
                 if !confirm("Enrol now?", "")? {

@@ -150,12 +150,20 @@ impl Command {
             Self::Add { id, no_sync, details } => add(cx, id, !no_sync, &details),
             Self::Import(args) => args.run(cx),
             Self::Sync(args) => args.run(cx),
-            Self::Set { named: Named { id }, accept, details } => {
-                let (service, who) = cx.service()?;
-                let stored = service.policy(who, &Reach::Frame)?.1.server(&id)?.clone();
-                let server = Some(details.applied_to(stored.clone())?).filter(|server| *server != stored);
-                cx.edit(&Edit::UpdateServer { id, server, list: details.list()?, accept }, details.dry)
-            }
+            Self::Set { named: Named { id }, accept, details } => cx.save(details.dry, |service, who, commit| {
+                let list = details.list()?;
+                loop {
+                    let stored = service.policy(who, &Reach::Frame)?.1.server(&id)?.clone();
+                    let wanted = details.applied_to(stored.clone())?;
+                    let server = (wanted != stored).then(|| [stored, wanted].into());
+                    let edit = Edit::UpdateServer { id: id.clone(), server, list: list.clone(), accept };
+                    match service.edit(who, &edit, commit) {
+                        // Someone else's change came first, so this one goes on top of it.
+                        Err(error) if error.code == "plan_changed" => {}
+                        saved => return saved,
+                    }
+                }
+            }),
             Self::Remove { named, dry } => cx.edit(&Edit::RemoveServer(named.id), dry),
         }
     }

@@ -31,7 +31,7 @@ impl Name {
 
 /// Letter by letter, so that a name folds the same alone and inside a pattern.
 pub(super) fn fold(text: &str) -> String {
-    text.chars().flat_map(char::to_lowercase).collect()
+    if text.is_ascii() { text.to_ascii_lowercase() } else { text.chars().flat_map(char::to_lowercase).collect() }
 }
 
 /// Trims a name and holds it to the rules that every kind of name shares.

@@ -64,16 +64,21 @@ impl Access {
 
     /// The scopes that choosing `mode` writes. Custom starts from none.
     pub fn scopes_for(&self, mode: Mode, scopes: &[Scope]) -> BTreeSet<ScopeName> {
-        let in_mode = |scope: &&Scope| match mode {
+        self.in_mode(mode, scopes).cloned().collect()
+    }
+
+    /// `scopes` are in order of name.
+    pub fn mode_of(&self, granted: &BTreeSet<ScopeName>, scopes: &[Scope]) -> Mode {
+        let equal = |mode: &Mode| self.in_mode(*mode, scopes).eq(granted);
+        [Mode::ReadOnly, Mode::Changes].into_iter().find(equal).unwrap_or(Mode::Custom)
+    }
+
+    fn in_mode<'s>(&self, mode: Mode, scopes: &'s [Scope]) -> impl Iterator<Item = &'s ScopeName> {
+        let in_mode = move |scope: &&Scope| match mode {
             Mode::ReadOnly => scope.comes_with(Role::Viewer),
             Mode::Changes => scope.comes_with(Role::Editor),
             Mode::Custom => false,
         };
-        scopes.iter().filter(in_mode).filter(|scope| self.holds(scope)).map(|scope| scope.name.clone()).collect()
-    }
-
-    pub fn mode_of(&self, granted: &BTreeSet<ScopeName>, scopes: &[Scope]) -> Mode {
-        let equal = |mode: &Mode| self.scopes_for(*mode, scopes) == *granted;
-        [Mode::ReadOnly, Mode::Changes].into_iter().find(equal).unwrap_or(Mode::Custom)
+        scopes.iter().filter(in_mode).filter(|scope| self.holds(scope)).map(|scope| &scope.name)
     }
 }

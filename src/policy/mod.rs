@@ -35,13 +35,29 @@ pub struct Policy {
 /// How much of a policy a piece of work needs. Each includes the frame.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reach {
-    /// Settings, connectors, scopes and agents: no tools and no tests.
+    /// Settings, connectors, scopes and the agent `default`: no tools and no tests.
     Frame,
     /// These tools, those that they inherit from and those that inherit from them.
     Tools(Vec<ToolRef>),
     /// The same, for every tool of one connector.
     Connector(ConnectorId),
+    /// Another reach, with this agent too.
+    Agent(Name, Box<Reach>),
+    /// Another reach, with every agent.
+    Agents(Box<Reach>),
     All,
+}
+
+impl Reach {
+    #[must_use]
+    pub fn with_agent(self, name: Name) -> Self {
+        Self::Agent(name, self.into())
+    }
+
+    #[must_use]
+    pub fn with_agents(self) -> Self {
+        Self::Agents(self.into())
+    }
 }
 
 impl Policy {

@@ -1,11 +1,12 @@
 //! The real decision: it records, mints, and uses a signature exactly once.
 
 use super::gateway::Seat;
+use super::policy::is_unknown_name;
 use super::requests::{Asker, Draft, close_token};
 use super::simulate::Situation;
 use super::{Commit, Service, Ticket, Who};
 use crate::approval::{Request, Status};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::guard::{Caller, Case, Report, Row, Verdict};
 use crate::model::{Arguments, Digest, Name, Ruling, Signer, Step, ToolRef};
 use crate::store::{ConnectionId, Durability, Event, EventKind, ProjectId, Token, Tx};
@@ -56,20 +57,20 @@ struct CallDetail<'a> {
 }
 
 impl Origin<'_> {
-    pub(super) fn asker(&self, tx: &Tx) -> Result<Asker<'_>> {
+    pub(super) fn asker(&self, tx: &Tx) -> Result<Asker> {
         match *self {
             Self::Person { who, connection } => {
                 let actor = who.actor(tx)?;
                 let link = connection.map(|name| actor.managed_link(tx, name)).transpose()?;
                 let member = link.as_ref().map_or(actor.member, |link| link.member.clone());
-                Ok(Asker { project: actor.project, member, link, account: &who.account })
+                Asker::new(tx, actor.project, member, link, &who.account)
             }
             Self::Assistant { project, connection, account } => Seat { project, connection }.asker(tx, account),
         }
     }
 }
 
-impl Asker<'_> {
+impl Asker {
     pub(super) fn situation(&self, tx: &Tx, call: Call) -> Result<Situation> {
         Situation::load(tx, &self.project, self.link.as_ref(), call.tool, call.agent, call.live)
     }
@@ -78,6 +79,19 @@ impl Asker<'_> {
 impl Service {
     /// Any error means that the call must not run. One of kind `Failed` is the step `not_recorded`.
     pub fn guard(&mut self, origin: &Origin, call: Call) -> Result<Guarded> {
+        self.guard_under_lock(origin, call).map_err(|error| self.with_suggestion(error, origin, call))
+    }
+
+    /// Asks for a signature ahead of the call.
+    pub fn mint_signature(&mut self, origin: &Origin, call: Call, commit: Commit) -> Result<Guarded> {
+        let minted = self.transact(commit, |tx| {
+            let asker = origin.asker(tx)?;
+            Attempt::new(tx, &asker, &asker.situation(tx, call)?, call, Intent::Mint)?.settle()?
+        });
+        minted.map_err(|error| self.with_suggestion(error, origin, call))
+    }
+
+    fn guard_under_lock(&mut self, origin: &Origin, call: Call) -> Result<Guarded> {
         // Only the `used` mark needs the slower commit, and SQLite cannot switch inside a transaction.
         let mut durability = Durability::KilledProcess;
         loop {
@@ -95,19 +109,23 @@ impl Service {
         }
     }
 
-    /// Asks for a signature ahead of the call.
-    pub fn mint_signature(&mut self, origin: &Origin, call: Call, commit: Commit) -> Result<Guarded> {
-        self.transact(commit, |tx| {
+    /// Looking for the name that was meant reads every tool, which no other call should have to wait for.
+    fn with_suggestion(&mut self, error: Error, origin: &Origin, call: Call) -> Error {
+        if !is_unknown_name(&error) {
+            return error;
+        }
+        let again = self.read(|tx| {
             let asker = origin.asker(tx)?;
-            Attempt::new(tx, &asker, &asker.situation(tx, call)?, call, Intent::Mint)?.settle()?
-        })
+            Situation::load_or_suggest(tx, &asker.project, asker.link.as_ref(), call.tool, call.agent)
+        });
+        again.err().unwrap_or(error)
     }
 }
 
 /// One call, with all that bears on it read from one transaction.
 pub(super) struct Attempt<'a> {
     tx: &'a Tx<'a>,
-    asker: &'a Asker<'a>,
+    asker: &'a Asker,
     call: Call<'a>,
     intent: Intent,
     found: &'a Situation,
@@ -120,15 +138,9 @@ pub(super) struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(
-        tx: &'a Tx<'a>,
-        asker: &'a Asker<'a>,
-        found: &'a Situation,
-        call: Call<'a>,
-        intent: Intent,
-    ) -> Result<Self> {
+    pub fn new(tx: &'a Tx<'a>, asker: &'a Asker, found: &'a Situation, call: Call<'a>, intent: Intent) -> Result<Self> {
         let action = &found.action;
-        let arguments = call.arguments.digest().keyed(&tx.digest_key()?);
+        let arguments = call.arguments.digest().keyed(&asker.digest_key);
         let binding = Digest::of_parts(&[
             b"signature",
             asker.caller_key(&found.agent).as_bytes(),

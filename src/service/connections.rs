@@ -194,7 +194,7 @@ impl Actor<'_> {
         for scope in &edit.remove {
             after.remove(&policy.scope(scope)?.name);
         }
-        let tie = edit.agent.as_ref().map(|agent| self.tie(tx, link, agent.as_ref(), &policy)).transpose()?;
+        let tie = edit.agent.as_ref().map(|agent| self.tie(tx, link, agent.as_ref())).transpose()?;
         if !after.is_subset(&before) {
             self.require_own(link, "widen it")?;
             require_held(link, &policy, after.difference(&before))?;
@@ -205,8 +205,9 @@ impl Actor<'_> {
         Ok(self.regrant(tx, link, &before, &after)?.and(tie.unwrap_or_default()))
     }
 
-    fn tie(&self, tx: &Tx, link: &Link, agent: Option<&Name>, policy: &Policy) -> Result<Saved> {
+    fn tie(&self, tx: &Tx, link: &Link, agent: Option<&Name>) -> Result<Saved> {
         self.owner("tie a connection to an agent")?;
+        let policy = tx.policy(self.project.id, &Reach::Frame.with_agents())?;
         let (name, profile) = policy.agent(agent)?;
         let tied = Link { agent: agent.and(Some(name)), ..link.clone() };
         tx.put_link(&tied)?;
@@ -224,9 +225,9 @@ impl Actor<'_> {
     }
 
     /// A scope that its person no longer holds leaves a connection for good.
-    pub fn drop_lost_scopes(&self, tx: &Tx, link: &Link, policy: &Policy) -> Result<Saved> {
+    pub fn drop_lost_scopes(&self, tx: &Tx, link: &Link, all: &[Scope]) -> Result<Saved> {
         let granted = tx.granted(link)?;
-        let kept = granted.iter().filter(|scope| holds(link, policy, scope)).cloned().collect();
+        let kept = granted.intersection(&link.member.access.held(all)).cloned().collect();
         self.regrant(tx, link, &granted, &kept)
     }
 

@@ -42,6 +42,22 @@ impl Service {
         self.spend_code(who, code, true)
     }
 
+    /// Runs `work`; if all that it lacks is a code, spends the one given and runs it again. `who` keeps the proof.
+    pub fn with_code<T>(
+        &mut self,
+        who: &mut Who,
+        code: &str,
+        work: impl Fn(&mut Self, &Who) -> Result<T>,
+    ) -> Result<T> {
+        match work(self, who) {
+            Err(error) if error.code == "code_required" && !code.trim().is_empty() => {
+                who.proof = self.verify_code(who, code)?;
+                work(self, who)
+            }
+            done => done,
+        }
+    }
+
     fn spend_code(&mut self, who: &Who, code: &str, confirmed: bool) -> Result<Proof> {
         let login_of = |tx: &Tx, person: &Person| {
             tx.login(person.id, confirmed)?.ok_or_else(|| match confirmed {

@@ -85,8 +85,12 @@ impl Service {
             tx.put_member(owner.project.id, &after)?;
             keep_an_owner(tx, owner)?;
             let mut saved = owner.record_changes(tx, member_changes(&before, &after), None)?;
-            for link in tx.links(owner.project.id)?.iter().filter(|link| link.member.person == after.person) {
-                saved = saved.and(owner.drop_lost_scopes(tx, link, &policy)?);
+            // Their connections have only scopes that they held, so with none lost there is none to drop.
+            let scopes = policy.all_scopes();
+            if !before.access.held(&scopes).is_subset(&after.access.held(&scopes)) {
+                for link in tx.links(owner.project.id)?.iter().filter(|link| link.member.person == after.person) {
+                    saved = saved.and(owner.drop_lost_scopes(tx, link, &scopes)?);
+                }
             }
             Ok(saved)
         })

@@ -41,6 +41,7 @@ use std::path::Path;
 pub struct Service {
     store: Store,
     clock: Box<dyn Fn() -> Time + Send>,
+    recall: gateway::Recall,
 }
 
 impl Service {
@@ -53,7 +54,7 @@ impl Service {
     }
 
     fn on(store: Store) -> Self {
-        Self { store, clock: Box::new(Time::now) }
+        Self { store, clock: Box::new(Time::now), recall: Default::default() }
     }
 
     /// Takes the time from `clock` in place of the system.
@@ -67,6 +68,8 @@ impl Service {
     }
 
     fn begin_write(&mut self, durability: Durability) -> Result<Tx<'_>> {
+        // SQLite tells only of others' writes. Work that changes no permission takes this out first, and puts it back.
+        self.recall = Default::default();
         let mut tx = self.store.begin_write(durability, &self.clock)?;
         clock::keep_time(&mut tx)?;
         Ok(tx)

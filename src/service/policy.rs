@@ -25,17 +25,16 @@ pub(super) struct Revision<'a> {
     pub lists: Vec<(&'a ConnectorId, &'a ToolList)>,
 }
 
-/// A part of a policy cannot suggest the right name, so an unknown name is looked up again in the whole.
-pub(super) fn with_suggestions<T>(
-    tx: &Tx,
-    project: ProjectId,
-    part: Policy,
-    work: impl Fn(Policy) -> Result<T>,
-) -> Result<T> {
-    work(part).or_else(|error| match error.code {
-        "unknown_tool" | "unknown_agent" => Err(work(tx.policy(project, &Reach::All)?).err().unwrap_or(error)),
-        _ => Err(error),
-    })
+pub(super) fn is_unknown_name(error: &Error) -> bool {
+    matches!(error.code, "unknown_tool" | "unknown_agent")
+}
+
+/// A part of a policy cannot suggest the right name, so `work` fails again on the whole.
+pub(super) fn suggest<T>(tx: &Tx, project: ProjectId, error: Error, work: impl Fn(&Policy) -> Result<T>) -> Error {
+    if !is_unknown_name(&error) {
+        return error;
+    }
+    tx.policy(project, &Reach::All).and_then(|whole| work(&whole)).err().unwrap_or(error)
 }
 
 impl Service {
@@ -93,9 +92,9 @@ impl Service {
             let actor = who.actor(tx)?;
             let owner = actor.owner("change permissions")?;
             let reach = edit.reach();
-            let part = tx.policy(owner.project.id, &reach)?;
-            let ((after, notes), before) =
-                with_suggestions(tx, owner.project.id, part, |before| Ok((edit.apply(&before)?, before)))?;
+            let before = tx.policy(owner.project.id, &reach)?;
+            let (after, notes) =
+                edit.apply(&before).map_err(|error| suggest(tx, owner.project.id, error, |whole| edit.apply(whole)))?;
             let revision = Revision { reach, before, after, lists: edit.tool_list().into_iter().collect() };
             Ok(revision.save(tx, owner, commit)?.and(Saved::new(Vec::new(), notes)))
         })
@@ -200,8 +199,9 @@ impl Revision<'_> {
             member.access.exceptions.retain(|scope, added| !*added || after.known_scope(scope).is_some());
             tx.put_member(owner.project.id, &member)?;
         }
+        let scopes = after.all_scopes();
         for link in tx.links(owner.project.id)? {
-            saved = saved.and(owner.drop_lost_scopes(tx, &link, after)?);
+            saved = saved.and(owner.drop_lost_scopes(tx, &link, &scopes)?);
         }
         Ok(saved)
     }

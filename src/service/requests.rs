@@ -1,14 +1,14 @@
 //! Making requests and closing them. Deciding them is in `tokens`.
 
 use super::actor::event;
-use super::simulate::Situation;
+use super::simulate::{Situation, calling_agent};
 use super::{Commit, Origin, Service};
 use crate::approval::{Asking, Kind, Life, Request, Status, TokenText};
 use crate::error::{Error, Result};
 use crate::guard::{Row, WantedScope};
 use crate::model::{Arguments, Digest, Name, Ruling, ScopeName, Time, ToolRef, limits};
 use crate::os;
-use crate::policy::{Agent, Policy, Reach, Settings};
+use crate::policy::{Policy, Reach, Settings};
 use crate::store::{Event, EventKind, Link, Member, Project, ProjectId, Token, Tx};
 use serde::Serialize;
 use serde_json::json;
@@ -39,11 +39,12 @@ pub enum Wanted {
 }
 
 /// A caller, looked up.
-pub(super) struct Asker<'a> {
+pub(super) struct Asker {
     pub project: Project,
     pub member: Member,
     pub link: Option<Link>,
-    pub account: &'a str,
+    pub account: String,
+    pub digest_key: [u8; 64],
 }
 
 /// A token to be, unless the same one is pending.
@@ -69,7 +70,11 @@ impl Ticket {
     }
 }
 
-impl Asker<'_> {
+impl Asker {
+    pub fn new(tx: &Tx, project: Project, member: Member, link: Option<Link>, account: &str) -> Result<Self> {
+        Ok(Self { project, member, link, account: account.to_owned(), digest_key: tx.digest_key()? })
+    }
+
     pub fn caller_key(&self, agent: &Name) -> String {
         Token::caller_key(
             self.project.id,
@@ -81,7 +86,7 @@ impl Asker<'_> {
 
     pub fn event(&self, kind: EventKind, detail: impl Serialize) -> Event {
         let connection = self.link.as_ref().map(|link| link.name.to_string());
-        Event { connection, ..event(kind, &self.member.person.name, self.account, detail) }
+        Event { connection, ..event(kind, &self.member.person.name, &self.account, detail) }
     }
 
     pub fn request(&self, tx: &Tx, draft: Draft) -> Result<Ticket> {
@@ -156,7 +161,7 @@ impl Service {
             }
             let (policy, tool, missing) = match wanted {
                 Wanted::Tool(tool) => {
-                    let found = Situation::load(tx, &asker.project, Some(link), tool, None, None)?;
+                    let found = Situation::load_or_suggest(tx, &asker.project, Some(link), tool, None)?;
                     let case = found.case()?;
                     let decision = case.decide();
                     if decision.ruling() == Ruling::Refuse {
@@ -182,7 +187,7 @@ impl Service {
                 }
             };
             let scopes: Vec<_> = missing.iter().map(|scope| WantedScope::new(&policy, scope)).collect();
-            let agent = link.agent.clone().unwrap_or_else(Agent::default_name);
+            let agent = calling_agent(Some(link), None);
             (!scopes.is_empty())
                 .then(|| asker.request_grant(tx, &agent, &policy.settings, Request::Grant { tool, scopes }))
                 .transpose()

@@ -1,7 +1,7 @@
 //! Decisions that write nothing, and the rows that any one decision reads.
 
 use super::connections::holds;
-use super::policy::with_suggestions;
+use super::policy::suggest;
 use super::{Service, Who};
 use crate::error::{Error, Result};
 use crate::guard::{Action, Caller, Case, Rules};
@@ -81,6 +81,11 @@ impl Assistant {
     }
 }
 
+/// A connection's tie wins over the agent that is named.
+pub(super) fn calling_agent(link: Option<&Link>, named: Option<&Name>) -> Name {
+    link.and_then(|link| link.agent.as_ref()).or(named).cloned().unwrap_or_else(Agent::default_name)
+}
+
 impl Situation {
     /// `live` is the definition that a running server has for the tool, which counts over the one on record.
     pub fn load(
@@ -91,16 +96,14 @@ impl Situation {
         agent: Option<&Name>,
         live: Option<Digest>,
     ) -> Result<Self> {
-        let agent = link.and_then(|link| link.agent.as_ref()).or(agent).cloned().unwrap_or_else(Agent::default_name);
-        let part = tx.policy_for_call(project.id, tool, &agent)?;
-        let (action, agent, mut policy) = with_suggestions(tx, project.id, part, |mut policy| {
-            let mut action = Rules::new(&policy).resolve(tool)?;
-            if live.is_some() && policy.entry(&action.id).is_none_or(|entry| entry.reported != live) {
-                policy.entry_mut(&action.id).reported = live;
-                action = Rules::new(&policy).resolve(tool)?;
-            }
-            Ok((action, policy.agent(Some(&agent))?.0, policy))
-        })?;
+        let agent = calling_agent(link, agent);
+        let mut policy = tx.policy_for_call(project.id, tool, &agent)?;
+        let mut action = Rules::new(&policy).resolve(tool)?;
+        if live.is_some() && policy.entry(&action.id).is_none_or(|entry| entry.reported != live) {
+            policy.entry_mut(&action.id).reported = live;
+            action = Rules::new(&policy).resolve(tool)?;
+        }
+        let agent = policy.agent(Some(&agent))?.0;
         let mut assistant = None;
         if let Some(link) = link {
             let needed = action.scopes();
@@ -111,6 +114,20 @@ impl Situation {
             assistant = Some(Assistant::new(project, link, &policy, granted.collect::<Result<_>>()?));
         }
         Ok(Self { policy, action, agent, assistant })
+    }
+
+    pub fn load_or_suggest(
+        tx: &Tx,
+        project: &Project,
+        link: Option<&Link>,
+        tool: &ToolRef,
+        agent: Option<&Name>,
+    ) -> Result<Self> {
+        Self::load(tx, project, link, tool, agent, None).map_err(|error| {
+            suggest(tx, project.id, error, |whole| {
+                Rules::new(whole).resolve(tool).and_then(|_| whole.agent(Some(&calling_agent(link, agent))).map(drop))
+            })
+        })
     }
 
     pub fn case(&self) -> Result<Case<'_>> {
@@ -124,7 +141,8 @@ impl Service {
         self.read(|tx| {
             let actor = who.actor(tx)?;
             let link = query.connection.as_ref().map(|name| actor.link(tx, name)).transpose()?;
-            let found = Situation::load(tx, &actor.project, link.as_ref(), &query.tool, query.agent.as_ref(), None)?;
+            let found =
+                Situation::load_or_suggest(tx, &actor.project, link.as_ref(), &query.tool, query.agent.as_ref())?;
             simulate(&Rules::new(&found.policy), query, found.assistant.as_ref(), show)
         })
     }

@@ -119,6 +119,7 @@ fn chain(row: &Row) -> rusqlite::Result<Chain> {
 
 impl Tx<'_> {
     pub fn history_head(&self, project: ProjectId) -> Result<Chain> {
+        self.save_head()?;
         self.unfiled_head(project)?.map_or_else(|| self.filed_head(project), Ok)
     }
 
@@ -138,23 +139,31 @@ impl Tx<'_> {
 
     /// Appends the events, and gives the number of the last one.
     pub fn record(&self, project: ProjectId, events: impl IntoIterator<Item = Event>) -> Result<i64> {
-        let mut head = match self.unfiled_head(project)? {
-            Some(head) => {
-                self.run(
-                    "INSERT INTO history SELECT * FROM unfiled_history WHERE id > ?1 AND id < ?2",
-                    all_rows(project),
-                )?;
-                self.run("DELETE FROM unfiled_history WHERE id > ?1 AND id < ?2", all_rows(project))?;
-                head
-            }
-            None => self.filed_head(project)?,
+        let mut head = match self.head.get() {
+            Some((moved, head)) if moved == project => head,
+            _ => self.file_history(project)?,
         };
         for event in events {
             head =
                 self.append("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", project, head, &event)?;
         }
-        self.run("UPDATE projects SET head_seq = ?2, head_hash = ?3 WHERE id = ?1", (project, head.seq, head.hash))?;
+        self.head.set(Some((project, head)));
         Ok(head.seq)
+    }
+
+    /// Moves the unfiled rows into History, and gives the head.
+    fn file_history(&self, project: ProjectId) -> Result<Chain> {
+        self.save_head()?;
+        let Some(head) = self.unfiled_head(project)? else { return self.filed_head(project) };
+        self.run("INSERT INTO history SELECT * FROM unfiled_history WHERE id > ?1 AND id < ?2", all_rows(project))?;
+        self.run("DELETE FROM unfiled_history WHERE id > ?1 AND id < ?2", all_rows(project))?;
+        Ok(head)
+    }
+
+    pub(super) fn save_head(&self) -> Result<()> {
+        let Some((project, head)) = self.head.take() else { return Ok(()) };
+        self.run("UPDATE projects SET head_seq = ?2, head_hash = ?3 WHERE id = ?1", (project, head.seq, head.hash))
+            .map(drop)
     }
 
     /// The same in one page, for an event that [`Self::record`] will soon follow. Readers see no difference.

@@ -25,6 +25,7 @@ pub use wire_names::Namespace;
 use crate::error::{Error, Result};
 use crate::model::Time;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
+use std::cell::Cell;
 
 /// What a commit must survive.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,6 +39,8 @@ pub struct Tx<'s> {
     db: &'s Connection,
     /// The one moment at which all of it happens.
     pub now: Time,
+    /// Where this transaction has moved a History chain to. The project's row is told once, at the commit.
+    head: Cell<Option<(ProjectId, Chain)>>,
 }
 
 impl Store {
@@ -61,7 +64,7 @@ impl Store {
     }
 
     fn begin(&mut self, sql: &str, now: Time) -> Result<Tx<'_>> {
-        let tx = Tx { db: &self.db, now };
+        let tx = Tx { db: &self.db, now, head: Cell::new(None) };
         tx.run(sql, [])?;
         Ok(tx)
     }
@@ -69,6 +72,7 @@ impl Store {
 
 impl Tx<'_> {
     pub fn commit(self) -> Result<()> {
+        self.save_head()?;
         self.run("COMMIT", []).map(drop)
     }
 

@@ -5,7 +5,7 @@ use super::values::{json, json_or_empty};
 use super::{ProjectId, Tx};
 use crate::error::Result;
 use crate::model::{ConnectorId, Name, ScopeName, ToolId, ToolRef};
-use crate::policy::{Entry, Policy, Reach, catalogue};
+use crate::policy::{Agent, Entry, Policy, Reach, catalogue};
 use rusqlite::{Params, Row};
 
 macro_rules! select_tools {
@@ -47,20 +47,10 @@ struct Loader<'t> {
 impl Tx<'_> {
     pub fn policy(&self, project: ProjectId, reach: &Reach) -> Result<Policy> {
         let mut loader = Loader::new(self, project)?;
-        loader.parts("SELECT kind, name, body FROM parts WHERE project = ?1 AND kind < 'test'", [project])?;
-        match reach {
-            Reach::Frame => {}
-            Reach::Tools(tools) => loader.all_around(tools)?,
-            Reach::Connector(typed) => {
-                if let Ok(id) = loader.policy.connector(typed).cloned() {
-                    loader.whole_connector(&id)?;
-                }
-            }
-            Reach::All => {
-                loader.parts("SELECT kind, name, body FROM parts WHERE project = ?1 AND kind = 'test'", [project])?;
-                loader.tools(select_tools!("WHERE project = ?1"), [project])?;
-            }
-        }
+        loader.every("connector")?;
+        loader.every("scope")?;
+        loader.part("agent", Agent::default_name().key())?;
+        loader.reach(reach)?;
         Ok(loader.policy)
     }
 
@@ -114,6 +104,28 @@ impl Tx<'_> {
 impl<'t> Loader<'t> {
     fn new(tx: &'t Tx<'t>, project: ProjectId) -> Result<Self> {
         Ok(Self { tx, project, policy: Policy { settings: tx.settings(project)?, ..Policy::default() } })
+    }
+
+    /// What the reach has beyond the frame.
+    fn reach(&mut self, reach: &Reach) -> Result<()> {
+        match reach {
+            Reach::Frame => Ok(()),
+            Reach::Tools(tools) => self.all_around(tools),
+            Reach::Connector(typed) => {
+                self.policy.connector(typed).cloned().map_or(Ok(()), |id| self.whole_connector(&id))
+            }
+            Reach::Agent(name, rest) => self.part("agent", name.key()).and_then(|()| self.reach(rest)),
+            Reach::Agents(rest) => self.every("agent").and_then(|()| self.reach(rest)),
+            Reach::All => {
+                self.every("agent")?;
+                self.every("test")?;
+                self.tools(select_tools!("WHERE project = ?1"), [self.project])
+            }
+        }
+    }
+
+    fn every(&mut self, kind: &str) -> Result<()> {
+        self.parts("SELECT kind, name, body FROM parts WHERE project = ?1 AND kind = ?2", (self.project, kind))
     }
 
     fn parts(&mut self, sql: &str, params: impl Params) -> Result<()> {

@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 
 const LATEST_ROWS: usize = 5;
 const PAGE_ROWS: usize = 50;
+const PAGE_CONNECTIONS: usize = 40;
 
 #[derive(Template)]
 #[template(config = "src/web/askama.toml", path = "connections.html")]
@@ -20,6 +21,8 @@ struct List {
     frame: Frame,
     views: Vec<ConnectionView>,
     has_disconnected: bool,
+    /// Where the next page starts.
+    more: Option<usize>,
 }
 
 #[derive(Template)]
@@ -109,8 +112,14 @@ fn rows(cx: &mut Context, session: &Session, view: &ConnectionView, before: Opti
 }
 
 pub fn list(cx: &mut Context, session: &Session) -> Result<Reply> {
-    let views = cx.service.managed_connections(&session.who(None))?;
-    Reply::page(&List { frame: cx.frame(), views, has_disconnected: cx.visit.query.get("disconnected") == "now" })
+    let from = cx.visit.query.get("from").parse().unwrap_or(0);
+    let (views, total) = cx.service.managed_connections(&session.who(None), from, PAGE_CONNECTIONS)?;
+    if views.is_empty() && total > 0 {
+        return Ok(Reply::redirect("/connections"));
+    }
+    let more = Some(from + views.len()).filter(|next| *next < total);
+    let has_disconnected = cx.visit.query.get("disconnected") == "now";
+    Reply::page(&List { frame: cx.frame(), views, has_disconnected, more })
 }
 
 fn page(cx: &mut Context, session: &Session, refused: Option<(&Name, &ConnectionEdit, &Problem)>) -> Result<Reply> {
@@ -146,7 +155,7 @@ fn edit_in(fields: &Fields) -> Result<ConnectionEdit> {
 
 pub fn save(cx: &mut Context, session: &Session) -> Result<Reply> {
     let (ConnectionView { name, project, .. }, edit) = (chosen(cx, session)?, edit_in(&cx.visit.form)?);
-    let saved = cx.service.with_code(session.who(Some(&project)), cx.visit.form.code(), |service, who| {
+    let saved = cx.service.with_code(&mut session.who(Some(&project)), cx.visit.form.code(), |service, who| {
         service.edit_connection(who, &name, &edit, Commit::Now)
     });
     match saved {

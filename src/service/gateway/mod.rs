@@ -2,10 +2,12 @@
 
 mod inventory;
 mod offers;
+mod recall;
 mod relay;
 mod review;
 
 pub use offers::Offer;
+pub(super) use recall::Recall;
 pub use relay::{Ending, Outcome, Relayed, Ruled, Running, closed};
 pub use review::{FieldChange, Redefinition};
 
@@ -38,9 +40,9 @@ impl Seat {
         Origin::Assistant { project: self.project, connection: self.connection, account }
     }
 
-    pub(super) fn asker<'a>(self, tx: &Tx, account: &'a str) -> Result<Asker<'a>> {
+    pub(super) fn asker(self, tx: &Tx, account: &str) -> Result<Asker> {
         let (project, link) = self.place(tx)?;
-        Ok(Asker { project, member: link.member.clone(), link: Some(link), account })
+        Asker::new(tx, project, link.member.clone(), Some(link), account)
     }
 
     fn place(self, tx: &Tx) -> Result<(Project, Link)> {

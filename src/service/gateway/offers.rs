@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::guard::{Action, Case, Rules, Standing};
 use crate::model::{Digest, ToolId, ToolRef};
 use crate::policy::Reach;
-use crate::service::simulate::{Situation, case};
+use crate::service::simulate::{Situation, calling_agent, case};
 use crate::service::{Assistant, Service};
 use crate::store::{Namespace, ProjectId, Tx};
 use serde_json::value::RawValue;
@@ -47,7 +47,7 @@ impl Service {
         }
         self.read(|tx| {
             let (project, link) = seat.place(tx)?;
-            let frame = tx.policy(project.id, &Reach::Frame)?;
+            let frame = tx.policy(project.id, &Reach::Frame.with_agent(calling_agent(Some(&link), None)))?;
             let assistant = Assistant::new(&project, &link, &frame, tx.granted(&link)?);
             let (name, agent) = frame.agent(link.agent.as_ref())?;
             for (server, reached) in frame.servers().filter(|(id, _)| after.is_none_or(|after| **id >= after.connector))

@@ -1,14 +1,12 @@
 //! Guarding the calls that a gateway relays, many to a transaction, and recording how they end.
 
-use super::{Seat, whole_token};
+use super::{Recall, Seat, whole_token};
 use crate::approval::{Kind, Request, Status, TokenText, next_step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::guard::Row;
 use crate::model::{Arguments, Digest, Ruling, ToolId, ToolRef, keyword};
 use crate::policy::Server;
 use crate::service::call::Attempt;
-use crate::service::requests::Asker;
-use crate::service::simulate::Situation;
 use crate::service::{Call, Guarded, Intent, Service};
 use crate::store::{Durability, Event, EventKind, ProjectId, Tx};
 use serde::Serialize;
@@ -68,18 +66,22 @@ impl Service {
         calls: impl ExactSizeIterator<Item = &'a Relayed>,
         durability: Durability,
     ) -> Result<Vec<Result<Ruled>>> {
+        let recall = std::mem::take(&mut self.recall);
         let tx = self.begin_write(durability)?;
-        let (mut read, intent) = (Vec::new(), if calls.len() == 1 { Intent::RunAlone } else { Intent::Run });
-        let ruled = calls.map(|call| match rule(&tx, account, call, (intent, durability), &mut read) {
+        let mut recall = recall.checked(&tx)?;
+        let intent = if calls.len() == 1 { Intent::RunAlone } else { Intent::Run };
+        let ruled = calls.map(|call| match rule(&tx, account, call, (intent, durability), &mut recall) {
             Err(error) if error.kind == ErrorKind::Failed => Err(error),
             ruled => Ok(ruled),
         });
         let ruled = ruled.collect::<Result<_>>()?;
         tx.commit()?;
+        self.recall = recall;
         Ok(ruled)
     }
 
     pub fn record_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()> {
+        let recall = std::mem::take(&mut self.recall);
         let tx = self.begin_write(Durability::KilledProcess)?;
         for run in outcomes.chunk_by(|one, next| one.project == next.project) {
             let events = run.iter().map(|outcome| Event {
@@ -91,7 +93,9 @@ impl Service {
                 tx.record(run[0].project, events)?;
             }
         }
-        tx.commit()
+        tx.commit()?;
+        self.recall = recall;
+        Ok(())
     }
 
     /// The call that one of this connection's signature requests is for.
@@ -116,30 +120,17 @@ impl Service {
     }
 }
 
-/// What this transaction has read for one caller and tool. No call changes any of it, so the next can use it too.
-struct Read<'a> {
-    key: (Seat, &'a ToolId, Option<Digest>),
-    asker: Asker<'a>,
-    found: Situation,
-}
-
-fn rule<'a>(
+fn rule(
     tx: &Tx,
-    account: &'a str,
-    relayed: &'a Relayed,
+    account: &str,
+    relayed: &Relayed,
     (intent, durability): (Intent, Durability),
-    read: &mut Vec<Read<'a>>,
+    recall: &mut Recall,
 ) -> Result<Ruled> {
     let Relayed { seat, tool, arguments, running, token } = relayed;
     let live = running.as_ref().map(|running| running.definition);
     let call = Call { tool: &ToolRef::Full(tool.clone()), arguments, agent: None, live };
-    let key = (*seat, tool, live);
-    let at = read.iter().position(|read| read.key == key).unwrap_or(read.len());
-    if at == read.len() {
-        let asker = seat.asker(tx, account)?;
-        read.push(Read { key, found: asker.situation(tx, call)?, asker });
-    }
-    let Read { asker, found, .. } = &read[at];
+    let (asker, found) = recall.read(tx, (*seat, account), tool, call)?;
     let attempt = Attempt::new(tx, asker, found, call, intent)?;
     let server = found.policy.server(&tool.connector)?;
     let row = attempt.row()?;

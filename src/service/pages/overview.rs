@@ -7,6 +7,7 @@ use crate::policy::Reach;
 use crate::service::actor::Actor;
 use crate::service::{ConnectionView, Service, Who};
 use crate::store::{Link, Tx};
+use std::collections::hash_map::{Entry, HashMap};
 
 /// A connection in one project.
 pub struct Standing {
@@ -23,18 +24,30 @@ pub struct Permission {
 }
 
 impl Service {
-    /// The person's own, and all in the projects that they own: one for each connection and project.
-    pub fn managed_connections(&mut self, who: &Who) -> Result<Vec<ConnectionView>> {
+    /// The person's own, and all in the projects that they own: one for each connection and project, in order of name.
+    /// Gives `count` of them from the place `from`, and how many there are.
+    pub fn managed_connections(
+        &mut self,
+        who: &Who,
+        from: usize,
+        count: usize,
+    ) -> Result<(Vec<ConnectionView>, usize)> {
         self.read(|tx| {
-            let mut views = Vec::new();
-            for actor in who.actors(tx)? {
-                let scopes = tx.policy(actor.project.id, &Reach::Frame)?.all_scopes();
-                for link in tx.links(actor.project.id)?.iter().filter(|link| actor.manages(link)) {
-                    views.push(actor.view(tx, link, &scopes)?);
-                }
+            let (actors, mut links) = (who.actors(tx)?, Vec::new());
+            for actor in &actors {
+                let managed = tx.links(actor.project.id)?.into_iter().filter(|link| actor.manages(link));
+                links.extend(managed.map(|link| (actor, link)));
             }
-            views.sort_by(|a, b| (&a.name, &a.project).cmp(&(&b.name, &b.project)));
-            Ok(views)
+            links.sort_by(|(a, one), (b, other)| (&one.name, &a.project.name).cmp(&(&other.name, &b.project.name)));
+            let (mut views, mut scopes) = (Vec::new(), HashMap::new());
+            for (actor, link) in links.iter().skip(from).take(count) {
+                let all = match scopes.entry(link.project) {
+                    Entry::Occupied(read) => read.into_mut(),
+                    Entry::Vacant(place) => place.insert(tx.policy(link.project, &Reach::Frame)?.all_scopes()),
+                };
+                views.push(actor.view(tx, link, all)?);
+            }
+            Ok((views, links.len()))
         })
     }
 

@@ -103,21 +103,10 @@ impl Service {
         })
     }
 
-    /// Runs `work`; if all that it lacks is a code, spends the one given and runs it again.
-    pub fn with_code<T>(&mut self, who: Who, code: &str, work: impl Fn(&mut Self, &Who) -> Result<T>) -> Result<T> {
-        match work(self, &who) {
-            Err(error) if error.code == "code_required" && !code.trim().is_empty() => {
-                let proof = self.verify_code(&who, code)?;
-                work(self, &Who { proof, ..who })
-            }
-            done => done,
-        }
-    }
-
     /// Decides one request. A token is approved only once, so the code of the sign-in needs no mark when it is used.
     pub fn answer_in(&mut self, session: &Session, token: &TokenText, answer: &Answer, code: &str) -> Result<()> {
         let proof = if session.covers(token) { Proof::Code(Verified(session.person.id)) } else { Proof::SignedIn };
-        self.with_code(acting(&session.person, &session.account, proof), code, |service, who| {
+        self.with_code(&mut acting(&session.person, &session.account, proof), code, |service, who| {
             service.answer(who, std::slice::from_ref(token), answer, Commit::Now).map(drop)
         })
     }

@@ -1,0 +1,48 @@
+//! What a gateway's calls have read from the store, kept while SQLite says that no one else has written.
+//!
+//! That is asked under each call's own write lock, so what is used is just what a new read would give.
+
+use super::Seat;
+use crate::error::Result;
+use crate::model::{Digest, ToolId};
+use crate::service::Call;
+use crate::service::requests::Asker;
+use crate::service::simulate::Situation;
+use crate::store::Tx;
+use foldhash::HashMap;
+use std::collections::hash_map::Entry;
+
+const MOST_KEPT: usize = 1_024;
+
+#[derive(Default)]
+pub struct Recall {
+    outside_writes: Option<i64>,
+    /// By caller, tool and live definition. No call changes any of it.
+    reads: HashMap<(Seat, ToolId, Option<Digest>), (Asker, Situation)>,
+}
+
+impl Recall {
+    /// All of it, or nothing if another connection has written since.
+    pub(super) fn checked(self, tx: &Tx) -> Result<Self> {
+        let outside_writes = Some(tx.outside_writes()?);
+        let still_holds = outside_writes == self.outside_writes && self.reads.len() < MOST_KEPT;
+        Ok(if still_holds { self } else { Self { outside_writes, ..Self::default() } })
+    }
+
+    pub(super) fn read(
+        &mut self,
+        tx: &Tx,
+        (seat, account): (Seat, &str),
+        tool: &ToolId,
+        call: Call,
+    ) -> Result<&(Asker, Situation)> {
+        Ok(match self.reads.entry((seat, tool.clone(), call.live)) {
+            Entry::Occupied(kept) => kept.into_mut(),
+            Entry::Vacant(place) => {
+                let asker = seat.asker(tx, account)?;
+                let found = asker.situation(tx, call)?;
+                place.insert((asker, found))
+            }
+        })
+    }
+}
