@@ -17,6 +17,8 @@ use tokio::task::JoinSet;
 const CLIENTS: usize = 64;
 const WARM_UP: Duration = Duration::from_millis(300);
 const SAMPLE: Duration = Duration::from_millis(1_500);
+/// Long enough for every process to fall asleep between two calls.
+const PAUSE: Duration = Duration::from_millis(2);
 
 /// One fresh process. Times are in milliseconds.
 #[derive(Default)]
@@ -24,6 +26,7 @@ struct Round {
     start: f64,
     p50: f64,
     p99: f64,
+    paused_p50: f64,
     calls_a_second: f64,
     memory_mib: f64,
     calls: u64,
@@ -48,7 +51,7 @@ async fn compare(words: &[String]) -> Result<()> {
     for tools in sizes {
         let stage = Stage::new(&peers, tools)?;
         for (transport, count, is_wanted) in
-            [(Transport::Http, 5, wanted("stdio")), (Transport::Stdio, 3, wanted("http"))]
+            [(Transport::Http, 7, wanted("stdio")), (Transport::Stdio, 3, wanted("http"))]
         {
             if is_wanted {
                 report(tools, transport, &interleave(&stage, transport, count).await?);
@@ -82,12 +85,14 @@ async fn measure(stage: &Stage, contender: Contender, transport: Transport) -> R
     client.call().await?;
     let start = spawned.elapsed().as_secs_f64() * 1e3;
     ensure!(client.count_tools().await? == stage.tools, "{contender:?} does not list every tool");
-    call_for(&mut client, WARM_UP).await?;
-    let mut times = call_for(&mut client, SAMPLE).await?;
+    call_for(&mut client, WARM_UP, None).await?;
+    let mut times = call_for(&mut client, SAMPLE, None).await?;
+    let mut paused = call_for(&mut client, SAMPLE / 2, Some(PAUSE)).await?;
     let mut round = Round {
         start,
         p50: percentile(&mut times, 50),
         p99: percentile(&mut times, 99),
+        paused_p50: percentile(&mut paused, 50),
         calls: client.calls(),
         ..Round::default()
     };
@@ -98,7 +103,7 @@ async fn measure(stage: &Stage, contender: Contender, transport: Transport) -> R
         }
         let began = Instant::now();
         let crowd: JoinSet<_> =
-            crowd.into_iter().map(|mut client| async move { call_for(&mut client, SAMPLE).await }).collect();
+            crowd.into_iter().map(|mut client| async move { call_for(&mut client, SAMPLE, None).await }).collect();
         let calls: usize = crowd.join_all().await.into_iter().map(|times| Ok(times?.len())).sum::<Result<_>>()?;
         round.calls_a_second = calls as f64 / began.elapsed().as_secs_f64();
         round.calls += calls as u64;
@@ -110,12 +115,13 @@ async fn measure(stage: &Stage, contender: Contender, transport: Transport) -> R
 }
 
 /// One call after another, and at least one. Gives the time of each.
-async fn call_for(client: &mut Client, length: Duration) -> Result<Vec<f64>> {
+async fn call_for(client: &mut Client, length: Duration, pause: Option<Duration>) -> Result<Vec<f64>> {
     let (began, mut times) = (Instant::now(), Vec::new());
     while times.is_empty() || began.elapsed() < length {
         let sent = Instant::now();
         client.call().await?;
         times.push(sent.elapsed().as_secs_f64() * 1e3);
+        pause.into_iter().for_each(std::thread::sleep);
     }
     Ok(times)
 }
@@ -140,20 +146,23 @@ fn report(tools: usize, transport: Transport, rounds: &Rounds) {
         let [direct, theirs, ours] = medians(figure);
         [theirs - direct, ours - direct]
     };
-    let row = |job: &str, [theirs, ours]: [f64; 2], (unit, digits): (&str, usize), goal: f64| {
-        let ratio = if unit.is_empty() { ours / theirs } else { theirs / ours };
-        let verdict = if ratio >= goal { "met" } else { "missed" };
-        println!(
-            "| {job} | {tools} | {peer} | {theirs:.digits$}{unit} | {ours:.digits$}{unit} | {ratio:.1}x | {goal}x, {verdict} |"
-        );
+    let row = |job: &str, [theirs, ours]: [f64; 2], (unit, digits): (&str, usize), goal: Option<f64>| {
+        // An awake gateway can answer as soon as a sleeping server does, and so add nothing.
+        let ratio = if unit.is_empty() { ours / theirs } else { theirs / ours.max(0.0) };
+        let goal = goal.map(|goal| format!("{goal}x, {}", if ratio >= goal { "met" } else { "missed" }));
+        let ratio = if ratio.is_finite() { format!("{ratio:.1}x") } else { "none added".to_owned() };
+        let goal = goal.unwrap_or_default();
+        println!("| {job} | {tools} | {peer} | {theirs:.digits$}{unit} | {ours:.digits$}{unit} | {ratio} | {goal} |");
     };
+    let (place, goal) = if transport == Transport::Http { ("over HTTP", 2.0) } else { ("on stdio", 20.0) };
+    row(&format!("A whole call {place}, p50"), whole(|round| round.p50), (" ms", 3), None);
+    row(&format!("Latency added {place}, p50"), added(|round| round.p50), (" ms", 3), Some(goal));
+    row("The same, with 2 ms between calls", added(|round| round.paused_p50), (" ms", 3), Some(goal));
     if transport == Transport::Http {
-        row("Latency added over HTTP, p50", added(|round| round.p50), (" ms", 3), 2.0);
-        row("Latency added over HTTP, p99", added(|round| round.p99), (" ms", 3), 2.0);
-        row(&format!("Calls a second from {CLIENTS} clients"), whole(|round| round.calls_a_second), ("", 0), 2.0);
-        row("Memory after that", whole(|round| round.memory_mib), (" MiB", 1), 1.0);
+        row("Latency added over HTTP, p99", added(|round| round.p99), (" ms", 3), Some(goal));
+        row(&format!("Calls a second from {CLIENTS} clients"), whole(|round| round.calls_a_second), ("", 0), Some(2.0));
+        row("Memory after that", whole(|round| round.memory_mib), (" MiB", 1), Some(1.0));
     } else {
-        row("Latency added on stdio, p50", added(|round| round.p50), (" ms", 3), 20.0);
-        row("Start to first answer on stdio", whole(|round| round.start), (" ms", 1), 20.0);
+        row("Start to first answer on stdio", whole(|round| round.start), (" ms", 1), Some(goal));
     }
 }

@@ -1,5 +1,8 @@
 //! Every command on a small store, a tenth of a large one and the whole of it; and the quick ones beside a bare process.
 
+#[path = "../gateway/echo.rs"]
+#[expect(dead_code, reason = "only its stdio form is needed here")]
+mod echo;
 mod served;
 mod stores;
 #[path = "../support/mod.rs"]
@@ -68,6 +71,27 @@ const LINES: &[Line] = &[
     ("connection set k0 --mode read-only --dry-run", 0, None),
     ("connection remove k0 --dry-run", 0, None),
     ("server set s0 --tool-list list0.json --dry-run", 0, None),
+    ("server add z --no-sync --dry-run -- true", 0, None),
+    ("server import mcp.json --dry-run", 0, None),
+    ("server sync e --dry-run", 0, None),
+    ("server remove e --dry-run", 0, None),
+    ("agent show a0", 0, None),
+    ("agent add z --dry-run", 0, None),
+    ("agent remove a0 --dry-run", 0, None),
+    ("member show", 0, None),
+    ("member add bob --role viewer --dry-run", 0, None),
+    ("member invite signer --dry-run", 0, None),
+    ("member remove signer --dry-run", 0, None),
+    ("connection add z --mode read-only --dry-run", 0, None),
+    ("connection rotate k0 --dry-run", 0, None),
+    ("connection config k0 --client cursor", 0, None),
+    ("init z --dry-run", 0, None),
+    ("project add z --dry-run", 0, None),
+    ("project show", 0, None),
+    ("project set link_minutes 10 --dry-run", 0, None),
+    ("project remove --dry-run", 0, None),
+    ("schema", 0, None),
+    ("completions zsh", 0, None),
     ("check", 0, None),
     ("diff changed.toml", 0, None),
     ("apply changed.toml --force --dry-run", 0, None),
@@ -76,6 +100,9 @@ const LINES: &[Line] = &[
 ];
 
 fn main() -> Result<()> {
+    if std::env::args().nth(1).is_some_and(|word| word == "echo") {
+        return echo::on_stdio(2);
+    }
     let floor = build_floor()?;
     let only = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
     let mut stores = SIZES.map(Size::fill).into_iter().collect::<Result<Vec<_>>>()?;
@@ -89,11 +116,9 @@ fn main() -> Result<()> {
     for &(line, exit, against) in LINES.iter().filter(|(line, ..)| line.contains(&only)) {
         // The limit on saves allows no more rounds.
         let budget = Duration::from_millis(if line.contains("STATE") { 0 } else { 1_200 });
-        let mut round = 0;
         let times = race(SIZES.len() + usize::from(against.is_some()), 3, budget, |index| {
-            round += usize::from(index == 0);
             match (stores.get_mut(index), against) {
-                (Some(store), _) => prepare(store, line, round)?.exiting(exit).milliseconds(),
+                (Some(store), _) => prepare(store, line)?.exiting(exit).milliseconds(),
                 (None, verb) => bare(folder.path(), verb.unwrap_or_default().0).milliseconds(),
             }
         })?;
@@ -101,21 +126,26 @@ fn main() -> Result<()> {
             let ratio = times[2] / times[3];
             format!("{ratio:.2}x a {verb} of {} ms{}", figure(times[3]), if ratio > goal { " (missed)" } else { "" })
         });
-        let peak = prepare(&mut stores[2], line, round + 1)?.peak_megabytes()?;
+        let peak = prepare(&mut stores[2], line)?.peak_megabytes()?;
         let cells: Vec<_> = times[..SIZES.len()].iter().map(|time| figure(*time)).collect();
         println!("| `{line}` | {} | {peak:.0} | {} |", cells.join(" | "), ratio.unwrap_or_default());
     }
     let served = stores.iter_mut().map(Served::start).collect::<Result<Vec<_>>>()?;
     println!("\n| Page or MCP request (ms) | {} |\n|---|--:|--:|--:|", SIZES.map(|size| size.name).join(" | "));
     for request in REQUESTS.iter().filter(|(request, _)| request.contains(&only)) {
-        let times = race(served.len(), 5, Duration::from_millis(800), |index| served[index].milliseconds(*request))?;
+        let times = race(served.len(), 5, Duration::from_millis(800), |index| {
+            served[index].milliseconds(*request, &mut stores[index])
+        })?;
         println!("| `{}` | {} |", request.0, times.into_iter().map(figure).collect::<Vec<_>>().join(" | "));
     }
+    let idle = served.iter().map(|served| Ok(figure(served.idle_milliseconds()?))).collect::<Result<Vec<_>>>()?;
+    println!("| Processor time in a second of idling | {} |", idle.join(" | "));
     Ok(())
 }
 
-fn prepare(store: &mut Filled, line: &str, round: usize) -> Result<Job> {
-    let mut line = line.replace("STATE", ["ask", "off"][round % 2]);
+fn prepare(store: &mut Filled, line: &str) -> Result<Job> {
+    store.runs += 1;
+    let mut line = line.replace("STATE", ["ask", "off"][store.runs % 2]);
     if ["TOKEN", "FRESH", "SIGNED"].iter().any(|word| line.contains(word)) {
         store.deny_all()?;
         let arguments = store.fresh_arguments();

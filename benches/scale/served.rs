@@ -1,26 +1,38 @@
-//! The pages and the gateway's own methods, on a running `serve`. Relayed calls are in the `gateway` benchmark.
+//! The pages and the gateway's methods, on a running `serve`.
 
 use crate::stores::{Filled, PASSWORD};
 use crate::support::{Job, PERMITCTL};
 use anyhow::{Context, Result, ensure};
+use permitctl::service::Answer;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-/// A page's address, or an MCP method with a tool and its arguments; and text that the answer must hold.
+/// A page's address with any form, or an MCP method with a tool and its arguments; and text that the answer must hold.
+///
+/// TOKEN is a new pending signature, SIGNED one that is approved, and 1KB and 10MB are text of that size.
 pub const REQUESTS: &[(&str, &str)] = &[
+    ("/sign-in", "password"),
     ("/connect/approve/TOKEN", "Approve"),
-    ("/", "c0/job_1"),
+    ("/connect/approve/TOKEN answer=approve", "decided=now"),
+    ("/connect/approve/TOKEN answer=deny", "decided=now"),
+    ("/", "Waiting"),
     ("/connections", "k0"),
     ("/connection?name=k0", "Disconnect"),
+    ("/connection?name=k0&project=shop had=slack:edit", "saved=shop"),
+    ("/connection/history?name=k0&project=shop", "History of"),
     ("server/discover", "supportedVersions"),
     ("tools/list", "s0__tool_0"),
+    (r#"tools/call e__tool_0 {"text":"1KB"}"#, "xxxx"),
+    (r#"tools/call e__tool_0 {"text":"10MB"}"#, "xxxx"),
+    (r#"tools/call e__tool_1 {"text":"FRESH"}"#, "signature_required"),
+    (r#"tools/call run_approved {"token":"SIGNED"}"#, "xxxx"),
+    ("tools/call s0__tool_2 {}", "permission_required"),
     (r#"tools/call search_tools {"query":"tool_2"}"#, "tool_2"),
     (r#"tools/call describe_tool {"name":"s0__tool_2"}"#, "inputSchema"),
     (r#"tools/call request_permissions {"tool":"s0__tool_2"}"#, "/connect/approve/"),
-    ("tools/call s0__tool_2 {}", "permission_required"),
 ];
 const REVISION: &str = "2026-07-28";
 
@@ -29,17 +41,22 @@ pub struct Served {
     address: String,
     cookie: String,
     key: String,
-    token: String,
+    form_token: String,
 }
 
 impl Served {
     pub fn start(store: &mut Filled) -> Result<Self> {
-        let token = store.request()?.to_string();
         store.close();
         let serve = Job::new(store.folder.path(), PERMITCTL, "--store store.db serve --listen 127.0.0.1:0 --json");
         let mut process = serve.command().stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let output = process.stdout.take();
-        let mut served = Self { process, address: String::new(), cookie: String::new(), key: store.key.clone(), token };
+        let mut served = Self {
+            process,
+            address: String::new(),
+            cookie: String::new(),
+            key: store.key.clone(),
+            form_token: String::new(),
+        };
         let line = BufReader::new(output.context("no output")?).lines().next().context("serve did not start")??;
         served.address = between(&line, "http://", "\"")?.into();
 
@@ -52,16 +69,53 @@ impl Served {
         let fields =
             format!("csrf={csrf}&name=alice&password={}&recovery={}", PASSWORD.replace(' ', "+"), store.recovery_code);
         served.cookie = between(&served.exchange("POST /sign-in", &headers, &fields)?, "set-cookie: ", ";")?.into();
+        let page = served.exchange("GET /", &format!("Cookie: {}\r\n", served.cookie), "")?;
+        served.form_token = between(&page, "name=\"csrf\" value=\"", "\"")?.into();
         Ok(served)
     }
 
-    /// From connecting to the last byte.
-    pub fn milliseconds(&self, (request, expected): (&str, &str)) -> Result<f64> {
+    pub fn milliseconds(&self, (request, expected): (&str, &str), store: &mut Filled) -> Result<f64> {
+        let mut request = request.replace("1KB", &"x".repeat(1_000));
+        if request.contains("10MB") {
+            request = request.replace("10MB", &"x".repeat(10_000_000));
+        } else if ["TOKEN", "FRESH", "SIGNED"].iter().any(|word| request.contains(word)) {
+            store.deny_all()?;
+            store.runs += 1;
+            let fresh = format!("xxxx{}", store.runs);
+            request = request.replace("FRESH", &fresh).replace("TOKEN", store.request()?.as_str());
+            if request.contains("SIGNED") {
+                let (_, asked) = self.send(&format!(r#"tools/call e__tool_1 {{"text":"{fresh}"}}"#))?;
+                let token = between(&asked, r#""token":""#, "\"")?;
+                store.answer(&[token.parse()?], &Answer::Approve)?;
+                request = request.replace("SIGNED", token);
+            }
+        }
+        let (taken, answer) = self.send(&request)?;
+        let went_through = ["HTTP/1.1 200", "HTTP/1.1 303"].iter().any(|status| answer.starts_with(status));
+        ensure!(went_through && answer.contains(expected), "{request:.200}: {answer:.2000}");
+        Ok(taken.as_secs_f64() * 1e3)
+    }
+
+    pub fn idle_milliseconds(&self) -> Result<f64> {
+        const SECONDS: u32 = 4;
+        let used = || -> Result<f64> {
+            let line = std::fs::read_to_string(format!("/proc/{}/schedstat", self.process.id()))?;
+            Ok(between(&line, "", " ")?.parse::<f64>()? / 1e6)
+        };
+        let before = used()?;
+        std::thread::sleep(Duration::from_secs(SECONDS.into()));
+        Ok((used()? - before) / f64::from(SECONDS))
+    }
+
+    /// The answer, with the time from connecting to its last byte.
+    fn send(&self, request: &str) -> Result<(Duration, String)> {
+        let cookie = format!("Cookie: {}\r\n", self.cookie);
         let (start, headers, body) = match request.splitn(3, ' ').collect::<Vec<_>>()[..] {
-            [path] if path.starts_with('/') => (
-                format!("GET {}", path.replace("TOKEN", &self.token)),
-                format!("Cookie: {}\r\n", self.cookie),
-                String::new(),
+            [path] if path.starts_with('/') => (format!("GET {path}"), cookie, String::new()),
+            [path, form] => (
+                format!("POST {path}"),
+                cookie + "Content-Type: application/x-www-form-urlencoded\r\n",
+                format!("csrf={}&{form}", self.form_token),
             ),
             [method, name, arguments] => self.mcp(
                 method,
@@ -72,9 +126,7 @@ impl Served {
         };
         let started = Instant::now();
         let answer = self.exchange(&start, &headers, &body)?;
-        let taken = started.elapsed();
-        ensure!(answer.starts_with("HTTP/1.1 200") && answer.contains(expected), "{request}: {answer:.2000}");
-        Ok(taken.as_secs_f64() * 1e3)
+        Ok((started.elapsed(), answer))
     }
 
     fn mcp(&self, method: &str, headers: &str, mut params: Value) -> (String, String, String) {

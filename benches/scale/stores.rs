@@ -28,6 +28,7 @@ pub struct Filled {
     pub recovery_code: String,
     /// The key of the connection `k0`.
     pub key: String,
+    pub runs: usize,
     minted: usize,
 }
 
@@ -36,10 +37,12 @@ impl Size {
         (large / self.divisor).max(1)
     }
 
-    /// Half of the tools are on servers with saved lists, and half in the project's own connectors.
+    /// Half of the tools are on servers with saved lists, and half in the project's own connectors. The server `e` runs.
     fn write_policy(self, folder: &Path) -> Result<()> {
-        let (groups, each) = (self.of(50), self.of(50_000) / self.of(50));
-        let mut file = "version = 1\n".to_owned();
+        let (groups, each) = (self.of(50), self.of(49_950) / self.of(50));
+        let echo = json!([std::env::current_exe()?, "echo"]);
+        let mut file = format!("version = 1\n[servers.e]\ncommand = {echo}\ntools.tool_0.level = 'read'\n");
+        fs::write(folder.join("mcp.json"), json!({ "mcpServers": { "z": { "command": "true" } } }).to_string())?;
         for group in 0..groups {
             let definition = |number| json!({ "name": format!("tool_{number}"), "description": "Does one thing to a record. ".repeat(6), "inputSchema": { "type": "object" }, "annotations": { "readOnlyHint": number % 3 == 0 } });
             fs::write(
@@ -108,7 +111,7 @@ impl Size {
         }
         let project = service.project(&owner)?.id;
         let (recovery_code, key) = (recovery_codes[1].clone(), keys[0].expose().to_owned());
-        let mut filled = Filled { folder, service: Some(service), owner, recovery_code, key, minted: 0 };
+        let mut filled = Filled { folder, service: Some(service), owner, recovery_code, key, runs: 0, minted: 0 };
         for _ in 0..self.of(2_000) {
             let tokens = (0..50).map(|_| filled.request()).collect::<Result<Vec<_>>>()?;
             filled.answer(&tokens, &Answer::Deny { note: None })?;

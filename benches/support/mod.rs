@@ -77,10 +77,13 @@ pub fn race(
     mut run: impl FnMut(usize) -> Result<f64>,
 ) -> Result<Vec<f64>> {
     let mut samples = vec![Vec::new(); contenders];
+    let (mut order, mut random) = (Vec::from_iter(0..contenders), fastrand::Rng::with_seed(1));
     let started = Instant::now();
     while samples[0].len() < least || (started.elapsed() < budget && samples[0].len() < 300) {
-        for (contender, samples) in samples.iter_mut().enumerate() {
-            samples.push(run(contender)?);
+        // So that none always runs on the caches that a heavy one has just emptied.
+        random.shuffle(&mut order);
+        for contender in order.iter().copied() {
+            samples[contender].push(run(contender)?);
         }
     }
     let median = |mut samples: Vec<f64>| {

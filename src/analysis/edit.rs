@@ -53,17 +53,16 @@ impl Edit {
             Self::Set(tools, _) | Self::Reset(tools) => Reach::Tools(tools.clone()),
             Self::Classify(levels) => Reach::Tools(levels.iter().map(|(tool, _)| tool.clone()).collect()),
             Self::Link { tools, like } => Reach::Tools(tools.iter().chain([like]).cloned().collect()),
-            Self::Section(id, ..) | Self::ResetConnector(id) | Self::UpdateServer { id, list: None, .. } => {
-                Reach::Connector(id.clone())
-            }
+            Self::Section(id, ..) | Self::ResetConnector(id) => Reach::Connector(id.clone()),
             Self::Setting { .. } => Reach::Frame,
             Self::Agent { name, forbid, .. } => {
                 let tools = forbid.iter().map(Pattern::literal).collect::<Option<_>>();
-                tools.map_or(Reach::All, Reach::Tools).with_agent(name.clone())
+                tools.map_or(Reach::All, Reach::Tools).and(Reach::Agent(name.clone()))
             }
-            Self::RemoveAgent(_) | Self::AddServer { .. } | Self::UpdateServer { .. } | Self::RemoveServer(_) => {
-                Reach::All
-            }
+            Self::RemoveAgent(name) => Reach::Agent(name.clone()).and(Reach::Tests),
+            Self::AddServer { id, list, .. } | Self::UpdateServer { id, list, .. } => Reach::server(id, list.as_ref()),
+            // Whether a `forbids` entry still names anything depends on every tool.
+            Self::RemoveServer(_) => Reach::All,
         }
     }
 

@@ -79,12 +79,12 @@ impl Command {
     pub fn run(self, cx: &mut Context) -> Done {
         match self {
             Self::List => {
-                let policy = cx.policy(&Reach::Frame.with_agents())?;
+                let policy = cx.policy(&Reach::Agents)?;
                 cx.out.list(policy.all_agents().into_iter().map(|(name, agent)| Row { name, agent }), &HEADERS, cells);
                 Ok(Exit::Done)
             }
             Self::Show { name } => {
-                let policy = cx.policy(&Reach::Frame.with_agents())?;
+                let policy = cx.policy(&Reach::Agents)?;
                 let (name, agent) = policy.agent(name.as_ref())?;
                 let row = Row { name, agent };
                 cx.out.show(&row, &HEADERS.into_iter().zip(cells(&row)).collect::<Vec<_>>());

@@ -96,7 +96,7 @@ pub fn servers() -> ArgValueCandidates {
 }
 
 pub fn agents() -> ArgValueCandidates {
-    names(|cx| Ok(texts(cx.policy(&Reach::Frame.with_agents())?.all_agents().keys())))
+    names(|cx| Ok(texts(cx.policy(&Reach::Agents)?.all_agents().keys())))
 }
 
 pub fn scopes() -> ArgValueCandidates {

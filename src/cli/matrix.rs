@@ -4,6 +4,7 @@ use super::tools::{offered, reach_of};
 use super::{Context, Done, Exit, complete};
 use crate::guard::{Caller, decide};
 use crate::model::{ConnectorId, Name, Ruling, ToolId};
+use crate::policy::Reach;
 use std::collections::BTreeMap;
 
 #[derive(clap::Args)]
@@ -21,7 +22,7 @@ struct Row<'a> {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
-        let policy = cx.policy(&reach_of(self.connector.as_ref()).with_agents())?;
+        let policy = cx.policy(&reach_of(self.connector.as_ref()).and(Reach::Agents))?;
         let agents = policy.all_agents();
         let mut tools = offered(&policy, self.connector.as_ref())?;
         tools.sort_by(|a, b| a.id.connector.cmp(&b.id.connector));

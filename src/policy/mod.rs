@@ -17,7 +17,7 @@ pub use settings::Settings;
 pub use test::Test;
 
 use crate::error::Result;
-use crate::model::{ConnectorId, Name, ScopeKind, ScopeName, ScopeSpec, ToolId, ToolRef, unknown};
+use crate::model::{ConnectorId, Name, ScopeKind, ScopeName, ScopeSpec, ToolId, ToolList, ToolRef, unknown};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A project's rules: all of them, or just the part that one decision or one edit needs.
@@ -41,22 +41,24 @@ pub enum Reach {
     Tools(Vec<ToolRef>),
     /// The same, for every tool of one connector.
     Connector(ConnectorId),
-    /// Another reach, with this agent too.
-    Agent(Name, Box<Reach>),
-    /// Another reach, with every agent.
-    Agents(Box<Reach>),
+    Agent(Name),
+    Agents,
+    Tests,
+    /// All that each of these has.
+    Each(Vec<Reach>),
     All,
 }
 
 impl Reach {
-    #[must_use]
-    pub fn with_agent(self, name: Name) -> Self {
-        Self::Agent(name, self.into())
+    /// A server's tools, with those that `list` would add.
+    pub fn server(id: &ConnectorId, list: Option<&ToolList>) -> Self {
+        let listed = list.into_iter().flat_map(ToolList::iter).map(|tool| id.tool(&tool.name).into());
+        Self::Connector(id.clone()).and(Self::Tools(listed.collect()))
     }
 
     #[must_use]
-    pub fn with_agents(self) -> Self {
-        Self::Agents(self.into())
+    pub fn and(self, other: Self) -> Self {
+        Self::Each(vec![self, other])
     }
 }
 

@@ -207,7 +207,7 @@ impl Actor<'_> {
 
     fn tie(&self, tx: &Tx, link: &Link, agent: Option<&Name>) -> Result<Saved> {
         self.owner("tie a connection to an agent")?;
-        let policy = tx.policy(self.project.id, &Reach::Frame.with_agents())?;
+        let policy = tx.policy(self.project.id, &Reach::Agents)?;
         let (name, profile) = policy.agent(agent)?;
         let tied = Link { agent: agent.and(Some(name)), ..link.clone() };
         tx.put_link(&tied)?;

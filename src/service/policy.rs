@@ -5,8 +5,8 @@ use super::{Commit, Saved, Service, Who};
 use crate::analysis::{Edit, Proposal, changes, loosened_by_hand};
 use crate::error::{Error, Result};
 use crate::model::text::{listed, shell_word};
-use crate::model::{ConnectorId, Definition, Mode, ScopeKind, ScopeName, Time, ToolList, limits};
-use crate::policy::{Policy, Reach};
+use crate::model::{ConnectorId, Definition, Digest, Mode, Name, ScopeKind, ScopeName, Time, ToolList, limits};
+use crate::policy::{Pin, Policy, Reach};
 use crate::store::{Project, ProjectId, Tx};
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -125,11 +125,8 @@ impl Revision<'_> {
         for (server, list) in &self.lists {
             tx.add_definitions(project, server, list)?;
         }
-        if matches!(self.reach, Reach::All | Reach::Connector(_)) {
-            let changed = before.servers().filter(|(id, _)| before.connectors.get(id) != after.connectors.get(id));
-            for (server, _) in changed {
-                tx.drop_stale_definitions(project, server)?;
-            }
+        for (server, _) in before.servers().filter(|(id, _)| !digests(before, id).eq(digests(after, id))) {
+            tx.drop_stale_definitions(project, server)?;
         }
         let stored = tx.policy(project, &self.reach)?;
         // The rows around the edited ones may differ, as a link is made or undone.
@@ -150,16 +147,13 @@ impl Revision<'_> {
     }
 
     fn refuse_removing_agent_in_use(&self, tx: &Tx, project: ProjectId) -> Result<()> {
-        let is_gone = |name| self.after.agent(Some(name)).is_err();
-        let Some(first) = self.before.agents.keys().find(|name| !self.after.agents.contains_key(name) && is_gone(name))
-        else {
+        let is_gone = |name: &Name| self.before.agents.contains_key(name) && self.after.agent(Some(name)).is_err();
+        if !self.before.agents.keys().any(is_gone) {
             return Ok(());
-        };
+        }
         let links = tx.links(project)?;
-        let Some(link) = links.iter().find(|link| link.agent.as_ref().is_some_and(is_gone)) else {
-            return Ok(());
-        };
-        let agent = link.agent.as_ref().unwrap_or(first);
+        let tied = links.iter().find_map(|link| Some((link, link.agent.as_ref().filter(|name| is_gone(name))?)));
+        let Some((link, agent)) = tied else { return Ok(()) };
         Err(Error::refused("agent_in_use", format!("the agent {agent} is in use by the connection {}", link.name))
             .hint(format!("untie it first: permitctl connection set {} --no-agent", shell_word(&link.name))))
     }
@@ -205,6 +199,12 @@ impl Revision<'_> {
         }
         Ok(saved)
     }
+}
+
+/// The definitions that a server's tools refer to.
+fn digests<'p>(policy: &'p Policy, id: &ConnectorId) -> impl Iterator<Item = (Option<Pin>, Option<Digest>)> + use<'p> {
+    let entries = policy.connectors.get(id).into_iter().flat_map(|connector| connector.tools.values());
+    entries.map(|entry| (entry.pin, entry.reported))
 }
 
 fn count_save(tx: &Tx, project: ProjectId) -> Result<()> {

@@ -114,11 +114,12 @@ impl<'t> Loader<'t> {
             Reach::Connector(typed) => {
                 self.policy.connector(typed).cloned().map_or(Ok(()), |id| self.whole_connector(&id))
             }
-            Reach::Agent(name, rest) => self.part("agent", name.key()).and_then(|()| self.reach(rest)),
-            Reach::Agents(rest) => self.every("agent").and_then(|()| self.reach(rest)),
+            Reach::Agent(name) => self.part("agent", name.key()),
+            Reach::Agents => self.every("agent"),
+            Reach::Tests => self.every("test"),
+            Reach::Each(several) => several.iter().try_for_each(|reach| self.reach(reach)),
             Reach::All => {
-                self.every("agent")?;
-                self.every("test")?;
+                self.reach(&Reach::Agents.and(Reach::Tests))?;
                 self.tools(select_tools!("WHERE project = ?1"), [self.project])
             }
         }

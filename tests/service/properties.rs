@@ -5,10 +5,11 @@ use crate::model::{AGENTS, World, id, random_scopes, read};
 use crate::{Shop, parse, seeds};
 use permitctl::analysis::{Edit, Proposal, changes, decision_changes};
 use permitctl::guard::{Case, Rules};
-use permitctl::model::{ScopeName, Secret};
-use permitctl::policy::{Policy, Reach};
+use permitctl::model::{ScopeName, Secret, ToolList};
+use permitctl::policy::{Policy, Reach, Server};
 use permitctl::policy_file::print;
 use permitctl::service::{Applying, Assistant, Commit, ConnectionEdit, Query, Saved, simulate};
+use serde_json::json;
 
 const FORCED: Applying = Applying { merge: false, force: true };
 
@@ -127,16 +128,32 @@ fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
         let world = World::random(&mut random);
         let planned = shop.apply(&world.proposal(), Commit::DryRun);
         assert_eq!(shop.apply(&world.proposal(), Commit::Now), planned, "seed {seed}");
-        for _ in 0..8 {
+        for _ in 0..12 {
             let (action, other) = (random.choice(world.actions()).unwrap(), random.choice(world.actions()).unwrap());
             let (tool, state) = (parse(&id(action)), parse(random.choice(["off", "ask", "allow"]).unwrap()));
             let section = parse(random.choice(["read", "write", "critical", "unclassified"]).unwrap());
-            let edit = match random.u8(..6) {
+            let edit = match random.u8(..11) {
                 0 => Edit::Set(vec![tool, parse(&id(other))], state),
                 1 => Edit::Reset(vec![tool]),
                 2 => Edit::Section(parse(action.0), section, state),
                 3 => Edit::ResetConnector(parse(action.0)),
                 4 => Edit::Classify(vec![(tool, section)]),
+                5 | 6 => Edit::Agent {
+                    name: parse(random.choice(["default", "new", AGENTS[1]]).unwrap()),
+                    new: random.bool(),
+                    autonomy: Some(parse("autonomous")),
+                    forbid: random.bool().then(|| parse(&id(other))).into_iter().collect(),
+                    unforbid: Vec::new(),
+                },
+                7 => Edit::RemoveAgent(parse(random.choice(AGENTS).unwrap())),
+                8 | 9 => {
+                    let tools: Vec<_> = [action.1, other.1].map(|name| json!({ "name": name, "title": seed })).into();
+                    let list = ToolList::parse(&json!({ "tools": tools }).to_string()).ok();
+                    match action.0.starts_with("mcp:") {
+                        true => Edit::UpdateServer { id: parse(action.0), server: None, list, accept: random.bool() },
+                        false => Edit::AddServer { id: parse("mcp:new"), server: Server::default(), list },
+                    }
+                }
                 _ => Edit::Link { tools: vec![tool], like: parse(&id(other)) },
             };
             let before = shop.stored();

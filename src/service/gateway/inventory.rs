@@ -52,7 +52,7 @@ impl Service {
         }
         self.write(|tx| {
             let asker = seat.asker(tx, account)?;
-            let reach = Reach::Connector(id.clone());
+            let reach = Reach::server(id, Some(list));
             let before = tx.policy(seat.project, &reach)?;
             let mut after = before.clone();
             match after.connectors.get_mut(id) {

@@ -47,7 +47,7 @@ impl Service {
         }
         self.read(|tx| {
             let (project, link) = seat.place(tx)?;
-            let frame = tx.policy(project.id, &Reach::Frame.with_agent(calling_agent(Some(&link), None)))?;
+            let frame = tx.policy(project.id, &Reach::Agent(calling_agent(Some(&link), None)))?;
             let assistant = Assistant::new(&project, &link, &frame, tx.granted(&link)?);
             let (name, agent) = frame.agent(link.agent.as_ref())?;
             for (server, reached) in frame.servers().filter(|(id, _)| after.is_none_or(|after| **id >= after.connector))

@@ -33,7 +33,8 @@ impl Service {
         self.save(commit, |tx| {
             let actor = who.actor(tx)?;
             let owner = actor.owner("change servers")?;
-            let before = tx.policy(owner.project.id, &Reach::All)?;
+            let reach = Reach::Each(edits.iter().map(Edit::reach).collect());
+            let before = tx.policy(owner.project.id, &reach)?;
             let (mut after, mut notes) = (None, Vec::new());
             for edit in edits {
                 let (edited, more) = edit.apply(after.as_ref().unwrap_or(&before))?;
@@ -42,7 +43,7 @@ impl Service {
             }
             let Some(after) = after else { return Ok(Saved::default()) };
             let lists = edits.iter().filter_map(Edit::tool_list).collect();
-            let saved = Revision { reach: Reach::All, before, after, lists }.save(tx, owner, commit)?;
+            let saved = Revision { reach, before, after, lists }.save(tx, owner, commit)?;
             name_tools(tx, owner.project.id)?;
             Ok(saved.and(Saved::new(Vec::new(), notes)))
         })
