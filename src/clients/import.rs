@@ -4,10 +4,17 @@ use super::anchor;
 use crate::error::{Error, Result};
 use crate::model::{ConnectorId, Name, Secret, limits};
 use crate::os;
-use crate::policy::{Server, Transport, looks_secret};
+use crate::policy::{LONGEST_TIMEOUT_SECONDS, Server, Transport, looks_secret};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+
+/// Keys with which a client runs a server in a way of its own. Without that, a server could run less confined.
+const CLIENTS_OWN_DOING: [(&str, &str); 3] = [
+    ("sandboxEnabled", "the client runs it in a sandbox"),
+    ("experimental_environment", "the client runs it on another machine"),
+    ("headersHelper", "the client runs a command for its headers"),
+];
 
 /// What the config's relative paths and variables stand for.
 pub struct Places {
@@ -64,7 +71,9 @@ pub fn read_config(path: &Path, places: &Places) -> Result<Vec<Found>> {
         return Err(invalid("it has no mcpServers, servers or mcp_servers table".to_owned()));
     }
     let entries: BTreeMap<&String, &Value> = lists.into_iter().flatten().collect();
-    let reader = Reader { places, workspace: workspace(path, places), expands: config["mcp_servers"].is_null() };
+    let disabled = local["disabledMcpServers"].as_array().map_or(&[][..], Vec::as_slice);
+    let reader =
+        Reader { places, workspace: workspace(path, places), expands: config["mcp_servers"].is_null(), disabled };
     Ok(entries.into_iter().map(|(name, entry)| reader.found(name, entry)).collect())
 }
 
@@ -97,6 +106,8 @@ struct Reader<'a> {
     workspace: PathBuf,
     /// Codex takes `${NAME}` as it stands.
     expands: bool,
+    /// The names that Claude Code has turned off for this folder.
+    disabled: &'a [Value],
 }
 
 type Entry = Map<String, Value>;
@@ -116,7 +127,11 @@ impl Reader<'_> {
         match entry.as_object() {
             None => skipped("it is not a table of settings"),
             Some(_) if self.is_permitctl(entry) => skipped("it is permitctl itself"),
-            Some(_) if entry["disabled"] == true || entry["enabled"] == false => skipped("it is disabled"),
+            Some(_)
+                if entry["disabled"] == true || entry["enabled"] == false || self.disabled.contains(&name.into()) =>
+            {
+                skipped("it is disabled")
+            }
             Some(entry) => Found { entry: name.to_owned(), server: self.server(name, entry), goes_round: true },
         }
     }
@@ -132,6 +147,10 @@ impl Reader<'_> {
 
     fn server(&self, name: &str, entry: &Entry) -> Reading<Imported> {
         let id = ConnectorId::server(&name.replace([':', '/', '*'], "-")).map_err(|error| error.message)?;
+        let is_given = |key: &str| entry.get(key).is_some_and(|value| *value != false && value != "local");
+        if let Some((_, why)) = CLIENTS_OWN_DOING.iter().find(|(key, _)| is_given(key)) {
+            return Err(format!("{why}, which permitctl cannot do in its place"));
+        }
         let mut secrets = BTreeMap::new();
         let mut transport = match (
             field::<String>(entry, "type", "text")?.as_deref(),
@@ -148,7 +167,10 @@ impl Reader<'_> {
         anchor(&mut transport, &self.workspace);
         let (Transport::Stdio { env: pairs, .. } | Transport::Http { headers: pairs, .. }) = &mut transport;
         pairs.iter_mut().for_each(|(label, value)| keep_secret_default(label, value, &mut secrets));
-        let seconds = field::<f64>(entry, "tool_timeout_sec", "a number")?.map(|seconds| seconds.ceil() as u32);
+        // Claude Code's is in milliseconds, and it ignores one under a second.
+        let claudes = field::<f64>(entry, "timeout", "a number")?.map(|time| time / 1e3).filter(|time| *time >= 1.0);
+        let seconds = field::<f64>(entry, "tool_timeout_sec", "a number")?.or(claudes);
+        let seconds = seconds.map(|seconds| (seconds.ceil() as u32).min(LONGEST_TIMEOUT_SECONDS));
         let server = Server { transport: Some(transport), prefix: None, timeout_seconds: seconds, secrets };
         server.validate().map_err(|error| error.message)?;
         let disabled = field(entry, "disabled_tools", "a list of names")?.unwrap_or_default();
@@ -166,8 +188,10 @@ impl Reader<'_> {
             Some(file) => env_file(&self.workspace.join(file))?,
             None => BTreeMap::new(),
         };
-        let passed = field::<Vec<String>>(entry, "env_vars", "a list of names")?.unwrap_or_default();
-        env.extend(passed.into_iter().map(|name| (name.clone(), format!("${{{name}:-}}"))));
+        for passed in field::<Vec<Value>>(entry, "env_vars", "a list of names")?.unwrap_or_default() {
+            let name = passed.as_str().or(passed["name"].as_str()).ok_or("its env_vars is not a list of names")?;
+            env.insert(name.to_owned(), format!("${{{name}:-}}"));
+        }
         env.extend(self.pairs(entry, "env")?);
         let command = [program].into_iter().chain(args.iter().map(|word| self.translated(word))).collect();
         Ok(Transport::Stdio { command, env, cwd: self.text(entry, "cwd")? })

@@ -40,7 +40,7 @@ impl Client {
     /// A whole config, with permitctl as its one server.
     pub fn config(self, way: &Way) -> Result<Value> {
         let mut entry = json!({});
-        if matches!(self, Self::ClaudeCode | Self::VsCode) {
+        if matches!((self, way), (Self::ClaudeCode | Self::VsCode, _) | (Self::Cursor, Way::Stdio { .. })) {
             entry["type"] = if matches!(way, Way::Http { .. }) { "http" } else { "stdio" }.into();
         }
         match (way, self) {

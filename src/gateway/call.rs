@@ -11,7 +11,7 @@ use crate::approval::{Status, TokenText};
 use crate::error::{Error, ErrorKind, Result};
 use crate::guard::Report;
 use crate::model::{Ruling, ToolId};
-use crate::protocol::{self, Answer, Fault, Object, Style, headers, meta, names};
+use crate::protocol::{self, Answer, Fault, Object, Style, meta, names};
 use crate::service::Guarded;
 use crate::service::gateway::{Ending, Relayed, Ruled, Running, closed};
 use crate::upstream::{self, Progress};
@@ -144,10 +144,7 @@ impl<'a> Asked<'a> {
 
     fn header_mismatch(&self, tool: &LiveTool) -> Option<Fault> {
         let given = self.exchange.headers.as_ref().filter(|_| self.token.is_none())?;
-        let differs = |mirror: &&headers::Mirror| {
-            given.get(&mirror.header).map(headers::decode) != mirror.value(&self.call.arguments).map(Some)
-        };
-        let header = &tool.mirrors.iter().find(differs)?.header;
+        let header = &tool.mirrors.iter().find(|mirror| !mirror.agrees(given, &self.call.arguments))?.header;
         Some(Fault::new(
             Fault::HEADER_MISMATCH,
             format!("the header {header} is missing, or differs from its argument"),

@@ -174,7 +174,7 @@ impl Keeper {
                 gateway.logger.say(format!("the tool list of {} was not saved: {error}", id.name()));
             }
             let tools = list.iter().map(|tool| {
-                let mirrors = Mirror::all_in(tool.json.get()).into();
+                let mirrors = Mirror::all_in(tool.json.get()).unwrap_or_default().into();
                 (tool.name.clone(), LiveTool { name: tool.name.clone(), digest: tool.digest, mirrors })
             });
             Ok(tools.collect())

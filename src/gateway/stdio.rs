@@ -43,7 +43,7 @@ async fn read(session: &Arc<Session>, outbox: Outbox) {
                 None
             }
             Ok(Incoming::Ignored) => None,
-            Err(malformed) => Some(Outgoing::reply(&malformed.id, &Err(malformed.fault))),
+            Err(malformed) => Some(Outgoing::Reply(malformed.into_reply(), None)),
         };
         if let Some(refusal) = refusal {
             let _ = outbox.send(refusal).await;

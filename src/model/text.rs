@@ -46,6 +46,11 @@ pub fn harmless_json(json: &str) -> Cow<'_, str> {
     })
 }
 
+/// Whether every MCP client accepts this character in a tool's name.
+pub fn is_legal_on_wire(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
+}
+
 /// Something typed, as an error message repeats it.
 pub fn quoted(text: &str) -> String {
     let end = text.floor_char_boundary(300);

@@ -12,7 +12,7 @@ pub use access::{Access, Scope};
 pub use agent::Agent;
 pub use catalogue::catalogue;
 pub use entry::{Connector, Entry, Pin};
-pub use server::{Server, Transport, looks_secret};
+pub use server::{LONGEST_TIMEOUT_SECONDS, Server, Transport, looks_secret};
 pub use settings::Settings;
 pub use test::Test;
 

@@ -1,10 +1,12 @@
 //! How an MCP server is reached, with its secrets kept apart from what may be shown.
 
 use crate::error::{Error, Result};
+use crate::model::text::is_legal_on_wire;
 use crate::model::{ConnectorId, Secret, text::quoted};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+pub const LONGEST_TIMEOUT_SECONDS: u32 = 86_400;
 const DEFAULT_TIMEOUT_SECONDS: u32 = 120;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,13 +118,15 @@ impl Server {
     }
 
     pub fn validate(&self) -> Result<()> {
-        let legal = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-        if let Some(prefix) = self.prefix.as_ref().filter(|prefix| prefix.len() > 32 || !prefix.chars().all(legal)) {
+        if let Some(prefix) =
+            self.prefix.as_ref().filter(|prefix| prefix.len() > 32 || !prefix.chars().all(is_legal_on_wire))
+        {
             return Err(invalid(format!("{} cannot be a prefix", quoted(prefix)))
                 .hint("use at most 32 letters, digits, '_' and '-', which every client accepts"));
         }
-        if self.timeout_seconds.is_some_and(|seconds| !(1..=86_400).contains(&seconds)) {
-            return Err(invalid("the time-out is out of range".into()).hint("give 1 to 86400 seconds"));
+        if self.timeout_seconds.is_some_and(|seconds| !(1..=LONGEST_TIMEOUT_SECONDS).contains(&seconds)) {
+            return Err(invalid("the time-out is out of range".into())
+                .hint(format!("give 1 to {LONGEST_TIMEOUT_SECONDS} seconds")));
         }
         self.transport.as_ref().map_or(Ok(()), Transport::validate)
     }

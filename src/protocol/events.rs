@@ -7,6 +7,8 @@ pub struct Events {
     line: Vec<u8>,
     data: Vec<u8>,
     after_return: bool,
+    /// Counts only once its event is whole, or resuming would skip that event.
+    next_id: Option<String>,
     /// Where to resume the stream.
     pub last_id: Option<String>,
     /// How long to wait before resuming it.
@@ -44,6 +46,9 @@ impl Events {
     fn end_line(&mut self) -> Option<Vec<u8>> {
         let line = std::mem::take(&mut self.line);
         if line.is_empty() {
+            if let Some(id) = self.next_id.take() {
+                self.last_id = Some(id).filter(|id| !id.is_empty());
+            }
             let mut data = std::mem::take(&mut self.data);
             data.pop();
             return (!data.trim_ascii().is_empty()).then_some(data);
@@ -56,8 +61,8 @@ impl Events {
                 self.data.extend_from_slice(value);
                 self.data.push(b'\n');
             }
-            b"id" => self.last_id = String::from_utf8(value.to_vec()).ok().filter(|id| !id.is_empty()),
-            b"retry" => self.retry = str::from_utf8(value).ok()?.parse().ok().map(Duration::from_millis),
+            b"id" if !value.contains(&0) => self.next_id = Some(String::from_utf8_lossy(value).into_owned()),
+            b"retry" => self.retry = Some(Duration::from_millis(str::from_utf8(value).ok()?.parse().ok()?)),
             _ => {}
         }
         None

@@ -43,30 +43,34 @@ pub fn decode(value: &HeaderValue) -> Option<String> {
 pub struct Mirror {
     pub header: HeaderName,
     path: Vec<String>,
+    is_integer: bool,
 }
 
 impl Mirror {
-    /// The legal marks in a tool's definition.
-    pub fn all_in(definition: &str) -> Vec<Self> {
+    /// The marks in a tool's definition. `None` if any of them is illegal.
+    pub fn all_in(definition: &str) -> Option<Vec<Self>> {
         let mut found = Vec::new();
         if definition.contains(MARK)
             && let Some(schema) = Object::parse(definition).ok().and_then(|tool| tool.read::<Value>("inputSchema"))
         {
             Self::collect(&schema, &[], &mut found);
+            return (found.len() == count_marks(&schema)).then_some(found);
         }
-        found
+        Some(found)
     }
 
+    /// Only the legal ones.
     fn collect(schema: &Value, above: &[String], found: &mut Vec<Self>) {
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let path = [above, std::slice::from_ref(name)].concat();
             Self::collect(property, &path, found);
             let header = property[MARK].as_str().filter(|mark| !mark.is_empty());
+            let types = property["type"].as_array().map_or(std::slice::from_ref(&property["type"]), Vec::as_slice);
             if let Some(header) = header.and_then(|mark| format!("mcp-param-{mark}").parse().ok())
-                && matches!(property["type"].as_str(), Some("string" | "integer" | "boolean"))
+                && types.iter().all(|kind| matches!(kind.as_str(), Some("string" | "integer" | "boolean" | "null")))
                 && found.iter().all(|other| other.header != header)
             {
-                found.push(Self { header, path });
+                found.push(Self { header, path, is_integer: types.iter().any(|kind| kind == "integer") });
             }
         }
     }
@@ -79,7 +83,37 @@ impl Mirror {
         match json.get().as_bytes().first()? {
             b'"' => serde_json::from_str(json.get()).ok(),
             b'n' | b'{' | b'[' => None,
-            _ => Some(json.get().to_owned()),
+            _ => Some(self.plain(json.get().to_owned())),
         }
+    }
+
+    /// Whether a request's headers say what its arguments do.
+    pub fn agrees(&self, given: &HeaderMap, arguments: &Arguments) -> bool {
+        let said = given.get(&self.header).map(|value| decode(value).map(|text| self.plain(text)));
+        said == self.value(arguments).map(|text| Some(self.plain(text)))
+    }
+
+    /// `42.0` is the integer 42.
+    fn plain(&self, text: String) -> String {
+        const EXACT_BELOW: f64 = (1_u64 << 53) as f64;
+        match text.parse::<f64>() {
+            Ok(number) if self.is_integer && number.fract() == 0.0 && number.abs() < EXACT_BELOW => number.to_string(),
+            _ => text,
+        }
+    }
+}
+
+/// Wherever they are. Sample values are not schemas, and a property may itself have the mark's name.
+fn count_marks(schema: &Value) -> usize {
+    let in_field = |(key, value): (&String, &Value)| match (key.as_str(), value) {
+        (MARK, _) => 1,
+        ("const" | "default" | "enum" | "examples", _) => 0,
+        ("properties", Value::Object(properties)) => properties.values().map(count_marks).sum(),
+        _ => count_marks(value),
+    };
+    match schema {
+        Value::Object(fields) => fields.iter().map(in_field).sum(),
+        Value::Array(items) => items.iter().map(count_marks).sum(),
+        _ => 0,
     }
 }

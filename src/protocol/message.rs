@@ -28,7 +28,7 @@ pub struct Fault {
 /// What to answer to something that is not a message.
 #[derive(Debug)]
 pub struct Malformed {
-    pub id: String,
+    pub id: Option<String>,
     pub fault: Fault,
 }
 
@@ -65,7 +65,15 @@ impl Fault {
 
 impl Malformed {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { id: "null".to_owned(), fault: Fault::new(code, message) }
+        Self { id: None, fault: Fault::new(code, message) }
+    }
+
+    /// Where JSON-RPC would have a null id, MCP has none.
+    pub fn into_reply(self) -> String {
+        match self.id {
+            Some(id) => reply(&id, &Err(self.fault)),
+            None => [r#"{"jsonrpc":"2.0","error":"#, &self.fault.json, "}"].concat(),
+        }
     }
 }
 
@@ -89,7 +97,7 @@ impl<'a> Message<'a> {
             })?;
         let id = object.take("id");
         let invalid = |problem: &str| Malformed {
-            id: id.as_deref().filter(|id| is_id(id)).unwrap_or("null").to_owned(),
+            id: id.as_deref().filter(|id| is_id(id)).map(str::to_owned),
             fault: Fault::new(Fault::BAD_REQUEST, problem),
         };
         if object.get("jsonrpc") != Some(r#""2.0""#) {

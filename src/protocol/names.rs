@@ -1,5 +1,6 @@
 //! Tool names that every client accepts.
 
+use crate::model::text::is_legal_on_wire;
 use crate::model::{Digest, ToolId};
 
 pub const SEARCH_TOOLS: &str = "search_tools";
@@ -13,13 +14,9 @@ pub const OWN: [&str; 4] = [SEARCH_TOOLS, DESCRIBE_TOOL, REQUEST_PERMISSIONS, RU
 pub const LONGEST: usize = 48;
 const TAG: usize = 6;
 
-pub fn is_legal(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
-}
-
 /// The names that a tool could have, best first and without end.
 pub fn candidates(prefix: &str, tool: &ToolId) -> impl Iterator<Item = String> {
-    let plain = [prefix, tool.name.as_str()].concat().replace(|c| !is_legal(c), "_");
+    let plain = [prefix, tool.name.as_str()].concat().replace(|c| !is_legal_on_wire(c), "_");
     let stem = plain[..plain.len().min(LONGEST - TAG - 1)].to_owned();
     let tagged = (0_u64..).map(move |round| {
         let tag =

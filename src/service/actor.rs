@@ -80,9 +80,12 @@ impl Who {
         let people = self.people(tx)?;
         let mut actors: Vec<Actor> = Vec::new();
         for person in &people {
-            for (project, access) in tx.memberships(person.id)? {
-                let fits = self.project.as_ref().is_none_or(|name| *name == project.name);
-                if fits && actors.iter().all(|actor| actor.project.id != project.id) {
+            let places = match &self.project {
+                Some(name) => tx.membership(person.id, name)?.into_iter().collect(),
+                None => tx.memberships(person.id)?,
+            };
+            for (project, access) in places {
+                if actors.iter().all(|actor| actor.project.id != project.id) {
                     actors.push(Actor { who: self, project, member: Member { person: person.clone(), access } });
                 }
             }

@@ -33,6 +33,10 @@ pub(super) fn member(row: &Row) -> rusqlite::Result<Member> {
     Ok(Member { person: person(row)?, access: Access { role: row.get(2)?, exceptions: json(row, 3)? } })
 }
 
+fn membership(row: &Row) -> rusqlite::Result<(Project, Access)> {
+    Ok((super::projects::project(row)?, Access { role: row.get(3)?, exceptions: json(row, 4)? }))
+}
+
 impl Tx<'_> {
     pub fn people(&self) -> Result<Vec<Person>> {
         self.all("SELECT id, name FROM people ORDER BY key", [], person)
@@ -57,10 +61,13 @@ impl Tx<'_> {
     pub fn memberships(&self, person: PersonId) -> Result<Vec<(Project, Access)>> {
         let sql =
             "SELECT id, name, revision, role, exceptions FROM members JOIN projects ON id = project WHERE person = ?1";
-        self.all(sql, [person], |row| {
-            let project = Project { id: row.get(0)?, name: row.get(1)?, revision: row.get(2)? };
-            Ok((project, Access { role: row.get(3)?, exceptions: json(row, 4)? }))
-        })
+        self.all(sql, [person], membership)
+    }
+
+    pub fn membership(&self, person: PersonId, project: &Name) -> Result<Option<(Project, Access)>> {
+        let sql = "SELECT id, name, revision, role, exceptions FROM members JOIN projects ON id = project
+                   WHERE person = ?1 AND key = ?2";
+        self.maybe(sql, (person, project.key()), membership)
     }
 
     pub fn members(&self, project: ProjectId) -> Result<Vec<Member>> {

@@ -19,7 +19,7 @@ pub struct Project {
     pub revision: i64,
 }
 
-fn project(row: &Row) -> rusqlite::Result<Project> {
+pub(super) fn project(row: &Row) -> rusqlite::Result<Project> {
     Ok(Project { id: row.get(0)?, name: row.get(1)?, revision: row.get(2)? })
 }
 

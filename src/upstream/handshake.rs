@@ -86,10 +86,11 @@ impl Upstream {
         introduce(&mut meta);
         params.set("notifications", json!({ "toolsListChanged": true }).to_string());
         params.set("_meta", meta.to_json());
-        let listen = protocol::request(self.inbox.new_id(), "subscriptions/listen", &params.to_json());
+        let params = params.to_json();
+        let listen = move |id| protocol::request(id, "subscriptions/listen", &params);
         match &self.link {
-            Link::Stdio(process) => process.send(None, listen),
-            Link::Http(endpoint) => endpoint.listen(Some(listen)),
+            Link::Stdio(process) => process.listen(self.inbox.clone(), listen),
+            Link::Http(endpoint) => endpoint.listen(Some(listen(self.inbox.new_id()))),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A server behind Streamable HTTP.
 
+use super::RECONNECT;
 use super::client::Client;
 use super::inbox::Inbox;
 use crate::error::{Error, Result};
@@ -16,7 +17,6 @@ use tokio::time::{sleep, timeout};
 
 /// For a message that no call waits on.
 const COURTESY: Duration = Duration::from_secs(1);
-const RECONNECT: Duration = Duration::from_secs(1);
 
 pub(super) struct Endpoint {
     inbox: Arc<Inbox>,

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 
 /// Takes one line for whoever runs the gateway or the command.
 pub type Log = Arc<dyn Fn(String) + Send + Sync>;
@@ -30,6 +30,9 @@ pub(super) struct Inbox {
     last_id: AtomicU64,
     end: watch::Sender<Option<Error>>,
     pub announced: watch::Sender<u64>,
+    /// The id of the request that asks for announcements, and word that the server has ended it.
+    subscription: AtomicU64,
+    pub unsubscribed: Notify,
     /// Until the first call, nothing that the server prints can hold an argument.
     may_quote: AtomicBool,
     notes: AtomicUsize,
@@ -56,6 +59,8 @@ impl Inbox {
             last_id: AtomicU64::new(0),
             end: watch::Sender::new(None),
             announced: watch::Sender::new(0),
+            subscription: AtomicU64::new(0),
+            unsubscribed: Notify::new(),
             may_quote: AtomicBool::new(true),
             notes: AtomicUsize::new(0),
             chatter: AtomicUsize::new(0),
@@ -68,6 +73,18 @@ impl Inbox {
 
     pub fn new_id(&self) -> u64 {
         self.last_id.fetch_add(1, Relaxed) + 1
+    }
+
+    pub fn new_subscription(&self) -> u64 {
+        let id = self.new_id();
+        self.subscription.store(id, Relaxed);
+        id
+    }
+
+    fn end_subscription(&self, id: Option<u64>) {
+        if id == Some(self.subscription.load(Relaxed)) {
+            self.unsubscribed.notify_one();
+        }
     }
 
     /// The id for a new request, and its reply to come.
@@ -139,6 +156,11 @@ impl Inbox {
                     let _ = waiter.reply.send(Ok(answer));
                     return Ok(None);
                 }
+                // An error says that it offers no subscription, so asking again would not help.
+                self.end_subscription(id.parse().ok().filter(|_| answer.is_ok()));
+            }
+            Ok(Message::Notification { method, params: Some(params) }) if method == protocol::CANCELLED => {
+                self.end_subscription(Object::parse(&params).ok().and_then(|params| params.read("requestId")));
             }
             Ok(Message::Notification { method, .. }) if method == protocol::LIST_CHANGED => self.announce(),
             Ok(Message::Notification { method, params: Some(params) }) if method == protocol::PROGRESS => {

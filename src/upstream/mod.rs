@@ -28,6 +28,8 @@ use tokio::time::timeout;
 pub const NOT_SENT: &str = "server_unreachable";
 /// A short time-out is meant for calls, and must leave a server time to start.
 const LEAST_START_TIME: Duration = Duration::from_secs(10);
+/// The pause before a stream that a server ended is asked for again.
+const RECONNECT: Duration = Duration::from_secs(1);
 const MOST_ROUNDS: usize = 100;
 
 /// A server that has been started or reached, and has said which style it speaks.
@@ -144,7 +146,7 @@ impl Upstream {
         }
     }
 
-    /// Every page of the list. A tool that cannot be named or told from another is left out, with a note.
+    /// Every page of the list. A tool that cannot be named, told from another or called is left out, with a note.
     pub async fn tools(&self) -> Result<ToolList> {
         let patience = self.timeout.max(LEAST_START_TIME);
         timeout(patience, self.pages()).await.unwrap_or_else(|_| Err(self.silent(patience)))
@@ -163,8 +165,8 @@ impl Upstream {
                 let limit = limits::FILE_BYTES >> 20;
                 return Err(self.inbox.failure(format!("has a tool list larger than the limit of {limit} MiB")));
             }
-            let inbox = self.inbox.clone();
-            let (longer, next) = sized_work(page.len(), move || add_page(&inbox, &page, list)).await?;
+            let (inbox, mirrors) = (self.inbox.clone(), self.mirrors_arguments());
+            let (longer, next) = sized_work(page.len(), move || add_page(&inbox, &page, list, mirrors)).await?;
             list = longer;
             let Some(cursor) = next else { return Ok(list) };
             params.set("cursor", quote(&cursor));
@@ -189,7 +191,7 @@ impl Upstream {
         }
         for _ in 0..MOST_ROUNDS {
             let mut mirrored = HeaderMap::new();
-            if let (Link::Http(_), Style::Modern) = (&self.link, self.style) {
+            if self.mirrors_arguments() {
                 mirrored.extend(headers::encode(call.name.as_str()).map(|name| (headers::NAME, name)));
                 mirrored.extend(call.mirrors.iter().filter_map(|mirror| {
                     Some((mirror.header.clone(), headers::encode(&mirror.value(call.arguments?)?)?))
@@ -253,6 +255,10 @@ impl Upstream {
         }
     }
 
+    fn mirrors_arguments(&self) -> bool {
+        matches!((&self.link, self.style), (Link::Http(_), Style::Modern))
+    }
+
     fn silent(&self, waited: Duration) -> Error {
         Error {
             code: "server_timeout",
@@ -293,7 +299,7 @@ impl Drop for Open<'_> {
 }
 
 /// The list with one more page in it, and the cursor of the next.
-fn add_page(inbox: &Inbox, json: &str, mut list: ToolList) -> Result<(ToolList, Option<String>)> {
+fn add_page(inbox: &Inbox, json: &str, mut list: ToolList, mirrors: bool) -> Result<(ToolList, Option<String>)> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Page<'a> {
@@ -304,7 +310,16 @@ fn add_page(inbox: &Inbox, json: &str, mut list: ToolList) -> Result<(ToolList, 
     let page: Page = serde_json::from_str(json).map_err(|_| inbox.failure("sent a tool list of the wrong shape"))?;
     limits::check_tool_count(list.iter().len() + page.tools.len())?;
     for tool in page.tools {
-        if let Err(error) = Definition::new(tool.to_owned()).and_then(|definition| list.add(definition)) {
+        let added = Definition::new(tool.to_owned()).and_then(|definition| {
+            if mirrors && Mirror::all_in(tool.get()).is_none() {
+                return Err(Error::input(
+                    "invalid_tool_list",
+                    format!("{} has an illegal x-mcp-header", definition.name),
+                ));
+            }
+            list.add(definition)
+        });
+        if let Err(error) = added {
             inbox.note(|| format!("a tool is left out: {}", error.message));
         }
     }

@@ -1,5 +1,6 @@
 //! A server that is a child process.
 
+use super::RECONNECT;
 use super::inbox::Inbox;
 use crate::error::{Error, Result};
 use crate::model::limits;
@@ -57,6 +58,23 @@ impl Process {
 
     pub fn send(&self, id: Option<u64>, message: String) {
         let _ = self.outgoing.send((id, message));
+    }
+
+    /// Asks for announcements, and again whenever the server ends that request.
+    pub fn listen(&self, inbox: Arc<Inbox>, request: impl Fn(u64) -> String + Send + 'static) {
+        self.send(None, request(inbox.new_subscription()));
+        let outgoing = self.outgoing.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    _ = inbox.ended() => return,
+                    () = inbox.unsubscribed.notified() => tokio::time::sleep(RECONNECT).await,
+                }
+                let _ = outgoing.send((None, request(inbox.new_subscription())));
+                // One may have been missed in between.
+                inbox.announce();
+            }
+        });
     }
 
     pub async fn stopped(&self) {

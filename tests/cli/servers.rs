@@ -121,3 +121,15 @@ fn a_server_that_an_agent_names_a_tool_of_is_not_removed_from_under_it() {
         .unwrap();
     assert_eq!(left, 0);
 }
+
+#[test]
+fn changes_made_to_one_server_at_the_same_moment_are_all_kept() {
+    let shop = Sandbox::new();
+    shop.ok("server add s --no-sync -- program");
+    let racers: Vec<_> =
+        (0..12).map(|number| shop.command(&format!("server set s --env V{number}=x")).spawn().unwrap()).collect();
+    for racer in racers {
+        assert!(racer.wait_with_output().unwrap().status.success());
+    }
+    assert_eq!(shop.json("server show s")["env"].as_object().unwrap().len(), 12);
+}

@@ -111,10 +111,14 @@ impl Client {
         }
     }
 
+    /// With null, an error that has no id.
     #[track_caller]
     pub fn reply(&mut self, id: impl Into<Value>) -> Value {
         let id = id.into();
-        self.find(|message| message.get("id") == Some(&id)).0
+        self.find(|message| {
+            message.get("method").is_none() && message.get("id") == Some(&id).filter(|id| !id.is_null())
+        })
+        .0
     }
 
     #[track_caller]

@@ -133,3 +133,23 @@ fn a_bad_config_is_refused_with_its_place_and_none_of_its_text() {
     let odd = import(&rig, "f.json", r#"{"mcpServers": {"a": {"command": "x", "args": "fake-456"}, "b": {}}}"#);
     assert_eq!(odd["skipped"][0]["reason"], "its args is not a list of texts");
 }
+
+#[test]
+fn what_a_client_confines_or_has_turned_off_is_not_imported() {
+    let rig = Rig::new();
+    let here = rig.dir.path().canonicalize().unwrap();
+    let servers = json!({
+        "boxed": { "command": "x", "sandboxEnabled": true },
+        "far": { "command": "x", "experimental_environment": "remote" },
+        "helped": { "url": "https://h.example", "headersHelper": "x" },
+        "off": { "command": "x" },
+        "plain": { "command": "x", "sandboxEnabled": false, "timeout": 600_000, "env_vars": ["A", { "name": "B" }] },
+    });
+    let config =
+        json!({ "mcpServers": servers, "projects": { here.to_str().unwrap(): { "disabledMcpServers": ["off"] } } });
+    let answer = import(&rig, "c.json", &config.to_string());
+    assert_eq!(answer["imported"], json!(["plain"]));
+    assert!(text(&answer["skipped"][0]["reason"]).contains("sandbox"));
+    let plain = rig.json("server show plain");
+    assert_eq!((&plain["timeout"], &plain["env"]), (&json!(600), &json!({ "A": "${A:-}", "B": "${B:-}" })));
+}

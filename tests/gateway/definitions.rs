@@ -127,3 +127,21 @@ fn relative_paths_are_fixed_when_a_server_is_added() {
     assert_eq!([&a["command"][0], &a["cwd"]], [&json!(home.join("bin/run")), &json!(home.join("app"))]);
     assert_eq!([&b["command"][0], &b["cwd"]], [&json!("python3"), &json!(home)]);
 }
+
+#[test]
+fn a_server_that_ends_its_subscription_is_asked_again_and_its_tools_are_read_anew() {
+    let rig = Rig::new();
+    rig.add("s", &with(tools(&["t"]), "style", "modern"), "");
+    rig.trust();
+    let mut client = rig.client();
+    ran(client.call("s__t", json!({})));
+    let endings: [fn(&serde_json::Value) -> serde_json::Value; 2] =
+        [|id| json!({ "jsonrpc": "2.0", "id": id, "result": {} }), |id| crate::client::cancellation(id.clone())];
+    for (ending, names) in endings.into_iter().zip([&["t", "u"][..], &["t", "u", "v"]]) {
+        rig.script("s", &with(tools(names), "style", "modern"));
+        let asked = rig.received("s", "subscriptions/listen");
+        ran(client.call("s__t", json!({ "do": "say", "message": ending(&asked.last().unwrap()["id"]) })));
+        eventually("the new tool is listed", || client.names().len() == names.len());
+        assert_eq!(rig.received("s", "subscriptions/listen").len(), asked.len() + 1);
+    }
+}

@@ -87,6 +87,7 @@ fn call(line: &str, params: &Value, send: &mut dyn FnMut(&str)) -> Option<String
         "broken" => send(r#"{"jsonrpc":"2.0","id":4,"result":{"content":"#),
         "flood" => (0..1_000_000).for_each(|_| send(&"y".repeat(10_000))),
         "announce" => send(CHANGED),
+        "say" => send(&arguments["message"].to_string()),
         "ask" => {
             send(r#"{"jsonrpc":"2.0","id":"p","method":"ping"}"#);
             send(r#"{"jsonrpc":"2.0","id":"s","method":"sampling/createMessage","params":{}}"#);
@@ -123,13 +124,20 @@ struct RemoteState {
     path: PathBuf,
     session: AtomicU32,
     listeners: Mutex<Vec<TcpStream>>,
+    /// The reply of a stream that was broken off.
+    unsent: Mutex<String>,
 }
 
 impl Remote {
     pub fn start(path: PathBuf) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
-        let state = Arc::new(RemoteState { path, session: AtomicU32::new(1), listeners: Mutex::default() });
+        let state = Arc::new(RemoteState {
+            path,
+            session: AtomicU32::new(1),
+            listeners: Mutex::default(),
+            unsent: Mutex::default(),
+        });
         let shared = state.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -190,7 +198,12 @@ impl RemoteState {
         if status != "200 OK" {
             return Ok(());
         }
-        if is_listening {
+        if head.contains("last-event-id: 1\r") {
+            write!(stream, "id: 2\ndata: {}\n\n", self.unsent.lock().unwrap())?;
+        } else if logged["params"]["arguments"]["do"] == "break off" {
+            respond(&self.path, &body, &mut |text| text.clone_into(&mut self.unsent.lock().unwrap()));
+            write!(stream, "id: 1\nretry: 10\ndata:\n\nid: 2\ndata: {{\"jsonrpc")?;
+        } else if is_listening {
             self.listeners.lock().unwrap().push(stream);
         } else if logged["params"]["arguments"]["do"] == "hang" {
             stream.read_to_end(&mut Vec::new())?;

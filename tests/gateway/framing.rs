@@ -211,3 +211,13 @@ async fn lines_and_events_read_the_same_however_the_bytes_are_cut() {
         assert_eq!(events.feed(&[b'x'; 200], 100), None);
     }
 }
+
+#[test]
+fn past_1024_open_requests_the_next_is_refused() {
+    let rig = Rig::ready();
+    let mut client = rig.modern_client();
+    let open: Vec<_> = (0..1_024).map(|_| client.begin("subscriptions/listen", json!({}))).collect();
+    assert!(client.ask("server/discover", json!({}))["error"].to_string().contains("1024 requests are open"));
+    client.send(crate::client::cancellation(open[0]));
+    ran(client.call("s__look", json!({})));
+}

@@ -118,15 +118,28 @@ fn bad_requests_get_their_status_and_nothing_runs() {
 fn a_header_that_mirrors_an_argument_must_agree_with_it() {
     let rig = Rig::new();
     let mut script = tools(&["look"]);
-    script["tools"][0]["inputSchema"]["properties"] =
-        json!({ "region": { "type": "string", "x-mcp-header": "Region" } });
+    script["tools"][0]["inputSchema"]["properties"] = json!({ "region": { "type": "string", "x-mcp-header": "Region" }, "n": { "type": "integer", "x-mcp-header": "N" } });
     rig.add("s", &script, "");
     let served = rig.serve(&rig.trust());
     for (given, status) in [("", 400), ("us", 400), ("eu", 200)] {
         let sent = served.send_modern("tools/call", look(json!({ "region": "eu" })), &[("mcp-param-region", given)]);
         assert_eq!(Response::read(sent).status, status);
     }
-    assert_eq!(rig.calls("s"), 1);
+    for (given, status) in [("42", 200), ("42.0", 200), ("43", 400)] {
+        let sent = served.send_modern("tools/call", look(json!({ "n": 42.0 })), &[("mcp-param-n", given)]);
+        assert_eq!(Response::read(sent).status, status);
+    }
+    assert_eq!(rig.calls("s"), 3);
+}
+
+#[test]
+fn past_1024_sessions_the_one_used_longest_ago_ends() {
+    let (_rig, served) = served();
+    let ping = |session: &str| served.post(&[("mcp-session-id", session)], request(1, "ping", json!({}))).status;
+    let sessions: Vec<_> = (0..1_024).map(|_| served.session()).collect();
+    assert_eq!(ping(&sessions[0]), 200);
+    served.session();
+    assert_eq!([0, 1, 2].map(|index| ping(&sessions[index])), [200, 404, 200]);
 }
 
 #[test]

@@ -95,3 +95,44 @@ fn a_url_may_hold_a_login_or_be_moved_and_errors_never_show_it() {
     rig.ok(&format!("server add s --url {moved}")).never_says("fake-456");
     assert_eq!(rig.json("server show s")["tools"], 1);
 }
+
+#[test]
+fn a_stream_that_breaks_off_is_resumed_after_its_last_whole_event() {
+    let (rig, _remote) = remote(&with(tools(&["t"]), "events", true));
+    assert_eq!(ran(rig.client().call("s__t", json!({ "do": "break off", "n": 5 })))["structuredContent"]["n"], 5);
+    assert_eq!(rig.calls("s"), 1);
+}
+
+#[test]
+fn a_reply_over_the_limit_fails_only_its_call() {
+    for events in [false, true] {
+        let (rig, _remote) = remote(&with(tools(&["t"]), "events", events));
+        let mut client = rig.client();
+        assert!(words(&client.call("s__t", json!({ "do": "size", "bytes": 65 << 20 }))).contains("limit of 64 MiB"));
+        ran(client.call("s__t", json!({})));
+    }
+}
+
+#[test]
+fn a_tool_with_an_illegal_header_mark_is_left_out() {
+    let marked = |kind: &str, mark: &str| json!({ "type": kind, "x-mcp-header": mark });
+    let schemas = [
+        (
+            "legal",
+            json!({ "a": { "properties": { "b": marked("integer", "B") } }, "x-mcp-header": { "default": marked("", "") } }),
+        ),
+        ("number", json!({ "a": marked("number", "A") })),
+        ("empty", json!({ "a": marked("string", "") })),
+        ("spaced", json!({ "a": marked("string", "A B") })),
+        ("twice", json!({ "a": marked("string", "A"), "b": marked("string", "a") })),
+        ("listed", json!({ "a": { "items": marked("string", "A") } })),
+    ];
+    let tool =
+        |(name, properties)| json!({ "name": name, "inputSchema": { "type": "object", "properties": properties } });
+    let (rig, _remote) = remote(&json!({ "style": "modern", "tools": schemas.map(tool) }));
+    rig.ok("server sync s").says("twice has an illegal x-mcp-header");
+    let mut client = rig.client();
+    assert_eq!(client.names(), ["s__legal"]);
+    ran(client.call("s__legal", json!({ "a": { "b": 42.0 } })));
+    assert!(text(&rig.received("s", "tools/call")[0]["head"]).contains("mcp-param-b: 42\r"));
+}

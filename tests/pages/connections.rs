@@ -100,3 +100,21 @@ fn any_name_has_a_page() {
         alice.submit(&format!("/connection?{query}&project=shop"), &[]).says("Saved").never_says("\u{202e}");
     }
 }
+
+#[test]
+fn many_connections_come_a_page_at_a_time() {
+    let site = Site::new("read-only");
+    site.sandbox
+        .db()
+        .execute_batch(
+            "WITH RECURSIVE n(i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 54)
+               INSERT INTO connections (key, name, person, key_digest) SELECT 'k' || i, 'k' || i, 1, randomblob(32) FROM n;
+             INSERT OR IGNORE INTO links SELECT 1, id, NULL FROM connections",
+        )
+        .unwrap();
+    let mut alice = site.as_alice();
+    let first = alice.get("/connections").says("<bdi>k49<").never_says("<bdi>k50<");
+    let next = format!("/connections?from={}", first.between("/connections?from=", "\"")[0]);
+    alice.get(&next).never_says("<bdi>k49<").says("<bdi>k50<").says("laptop").never_says("More connections");
+    assert_eq!(alice.get("/connections?from=46").header("location"), "/connections");
+}

@@ -3,9 +3,9 @@
 use crate::common::PASSWORD;
 use crate::{Shop, parse};
 use permitctl::analysis::Edit;
-use permitctl::approval::{Status, TokenText};
+use permitctl::approval::{Login, Status, TokenText};
 use permitctl::error::Result;
-use permitctl::model::{Mode, Ruling, Secret};
+use permitctl::model::{Mode, Ruling, Secret, Time};
 use permitctl::service::{Answer, Call, Commit, ConnectionEdit, Guarded, Origin, Proof, TokenView, Who};
 use std::sync::atomic::Ordering;
 use totp_rs::Totp;
@@ -203,4 +203,15 @@ fn a_clock_that_ran_far_ahead_closes_what_is_open_and_leaves_the_store_usable() 
     let token = shop.ask();
     shop.answer(&token, Answer::Approve).unwrap();
     assert_eq!(shop.call(None).report.decision, Ruling::Execute);
+}
+
+#[test]
+fn codes_are_those_of_rfc_6238() {
+    let mut login = Login::new(String::new(), *b"12345678901234567890");
+    // Appendix B, whose codes have two more digits in front.
+    for (seconds, code) in
+        [(59, "287082"), (1_111_111_109, "081804"), (1_234_567_890, "005924"), (20_000_000_000, "353130")]
+    {
+        assert_eq!([(); 2].map(|()| login.spend(code, Time(seconds * SECOND)).unwrap()), [true, false], "{seconds}");
+    }
 }

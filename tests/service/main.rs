@@ -8,6 +8,7 @@ mod clock;
 mod fuzz;
 mod model;
 mod properties;
+mod relay;
 
 use common::Sandbox;
 use permitctl::model::Time;

@@ -113,7 +113,7 @@ impl Endpoint {
                 return Ok(empty(StatusCode::ACCEPTED));
             }
         };
-        let refuse = |fault| Refusal(StatusCode::BAD_REQUEST, Malformed { id: request.id.clone(), fault });
+        let refuse = |fault| Refusal(StatusCode::BAD_REQUEST, Malformed { id: Some(request.id.clone()), fault });
         let (style, mut opened) = (request.style(), None);
         let session = match (style, &request.wish) {
             (Style::Modern, _) => {
@@ -172,7 +172,7 @@ impl Endpoint {
     fn session(&self, seat: Seat, given: &HeaderMap) -> Result<Arc<Session>, Refusal> {
         if let Some(version) = given.get(headers::VERSION).filter(|given| LEGACY.iter().all(|known| *given != known)) {
             let fault = request::unsupported(&String::from_utf8_lossy(version.as_bytes()));
-            return Err(Refusal(StatusCode::BAD_REQUEST, Malformed { id: "null".to_owned(), fault }));
+            return Err(Refusal(StatusCode::BAD_REQUEST, Malformed { id: None, fault }));
         }
         let id = given.get(headers::SESSION).ok_or_else(|| {
             Refusal::new(

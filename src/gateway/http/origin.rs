@@ -1,4 +1,6 @@
 //! `Host` and `Origin`, which keep a web page from reaching the endpoint through a browser.
+//!
+//! Looser than the pages' rule on purpose: a key is no cookie, so an MCP client on any local port may call.
 
 use hyper::header::{HOST, HeaderMap, ORIGIN};
 use url::Url;

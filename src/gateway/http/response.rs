@@ -29,8 +29,8 @@ impl Refusal {
     }
 
     pub fn into_response(self) -> Response {
-        let Self(status, Malformed { id, fault }) = self;
-        let mut response = json(status, protocol::reply(&id, &Err(fault)));
+        let Self(status, malformed) = self;
+        let mut response = json(status, malformed.into_reply());
         response.headers_mut().extend(match status {
             StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             StatusCode::METHOD_NOT_ALLOWED => Some((ALLOW, HeaderValue::from_static("POST"))),

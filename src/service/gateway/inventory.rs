@@ -3,8 +3,9 @@
 use super::Seat;
 use crate::analysis::changes;
 use crate::error::Result;
+use crate::model::text::is_legal_on_wire;
 use crate::model::{ConnectorId, Digest, Name, ToolId, ToolList};
-use crate::policy::{Policy, Reach, Server};
+use crate::policy::{Reach, Server};
 use crate::protocol::names;
 use crate::service::Service;
 use crate::service::policy::Revision;
@@ -67,15 +68,15 @@ impl Service {
             });
             tx.record(seat.project, events)?;
             Revision { reach, before, after, lists: vec![(id, list)] }.write(tx, seat.project)?;
-            name_tools(tx, seat.project)?;
+            name_tools(tx, seat.project, |server| server == id)?;
             tx.bump_revision(seat.project)
         })
     }
 
     /// Gives a wire name to each tool that lacks one. It writes only if there is such a tool.
     pub fn name_tools(&mut self, project: ProjectId) -> Result<()> {
-        let all_named = self.read(|tx| Ok(unnamed(tx, project, &tx.policy(project, &Reach::Frame)?)?.is_empty()))?;
-        if all_named { Ok(()) } else { self.write(|tx| name_tools(tx, project)) }
+        let all_named = self.read(|tx| Ok(unnamed(tx, project, |_| true)?.is_empty()))?;
+        if all_named { Ok(()) } else { self.write(|tx| name_tools(tx, project, |_| true)) }
     }
 
     pub fn tool_named(&mut self, project: ProjectId, wire: &str) -> Result<Option<ToolId>> {
@@ -85,9 +86,9 @@ impl Service {
 }
 
 /// Each with its server's prefix.
-fn unnamed(tx: &Tx, project: ProjectId, frame: &Policy) -> Result<Vec<(ToolId, String)>> {
+fn unnamed(tx: &Tx, project: ProjectId, of: impl Fn(&ConnectorId) -> bool) -> Result<Vec<(ToolId, String)>> {
     let mut tools = Vec::new();
-    for (server, reached) in frame.servers() {
+    for (server, reached) in tx.policy(project, &Reach::Frame)?.servers().filter(|(server, _)| of(server)) {
         let prefix = reached.prefix_for(server);
         let names = tx.unnamed_tools(Namespace { project, server, prefix: &prefix })?;
         tools.extend(names.iter().map(|name| (server.tool(name), prefix.clone())));
@@ -95,10 +96,10 @@ fn unnamed(tx: &Tx, project: ProjectId, frame: &Policy) -> Result<Vec<(ToolId, S
     Ok(tools)
 }
 
-pub(super) fn name_tools(tx: &Tx, project: ProjectId) -> Result<()> {
-    let mut tools = unnamed(tx, project, &tx.policy(project, &Reach::Frame)?)?;
+pub(super) fn name_tools(tx: &Tx, project: ProjectId, of: impl Fn(&ConnectorId) -> bool) -> Result<()> {
+    let mut tools = unnamed(tx, project, of)?;
     // A tool whose name is legal as it stands has the first claim to it.
-    tools.sort_by_key(|(tool, _)| !tool.name.as_str().chars().all(names::is_legal));
+    tools.sort_by_key(|(tool, _)| !tool.name.as_str().chars().all(is_legal_on_wire));
     for (tool, prefix) in &tools {
         for wire in names::candidates(prefix, tool) {
             if tx.wire_name_holder(project, &wire)?.is_none_or(|(holder, _)| holder == *tool) {

@@ -43,8 +43,9 @@ impl Service {
             }
             let Some(after) = after else { return Ok(Saved::default()) };
             let lists = edits.iter().filter_map(Edit::tool_list).collect();
-            let saved = Revision { reach, before, after, lists }.save(tx, owner, commit)?;
-            name_tools(tx, owner.project.id)?;
+            let revision = Revision { reach, before, after, lists };
+            let saved = revision.save(tx, owner, commit)?;
+            name_tools(tx, owner.project.id, |server| revision.lists.iter().any(|(listed, _)| *listed == server))?;
             Ok(saved.and(Saved::new(Vec::new(), notes)))
         })
     }

@@ -1,0 +1,54 @@
+//! A gateway's calls: what they keep from one to the next never hides a change.
+
+use crate::common::PASSWORD;
+use crate::{Shop, parse};
+use permitctl::analysis::Edit;
+use permitctl::model::{Mode, Ruling, Secret};
+use permitctl::policy::Reach;
+use permitctl::service::gateway::{Relayed, Ruled, Running};
+use permitctl::service::{Commit, ConnectionEdit};
+use permitctl::store::Durability;
+use std::sync::Arc;
+
+impl Shop {
+    /// A call that is allowed for now.
+    fn relayed(&mut self) -> Relayed {
+        self.sandbox.server("s", &["look"]);
+        self.sandbox.ok("classify mcp:s:look --level read");
+        let shown = self.service.begin_enrolment(&self.who, &Secret::new(PASSWORD)).unwrap();
+        self.who.proof = self.service.confirm_enrolment(&self.who, &shown.recovery_codes[0]).unwrap();
+        let edit = ConnectionEdit { mode: Some(Mode::ReadOnly), ..ConnectionEdit::default() };
+        self.service.connect(&self.who, &parse("laptop"), &edit, Commit::Now).unwrap();
+        let (policy, tool) = (self.service.policy(&self.who, &Reach::All).unwrap().1, parse("mcp:s:look"));
+        let running = Running {
+            server: policy.server(&parse("mcp:s")).unwrap().clone().into(),
+            definition: policy.entry(&tool).unwrap().reported.unwrap(),
+        };
+        let seat = self.service.seat(&self.who, &parse("laptop")).unwrap();
+        Relayed { seat, tool, arguments: Arc::new(parse("{}")), running: Some(running), token: None }
+    }
+
+    fn relay(&mut self, call: &Relayed) -> Ruling {
+        match self.service.guard_relayed("account", [call].into_iter(), Durability::KilledProcess).unwrap().remove(0) {
+            Ok(Ruled::Decided(guarded)) => guarded.report.decision,
+            _ => panic!("it was not decided"),
+        }
+    }
+}
+
+#[test]
+fn a_change_holds_from_the_next_call_however_it_is_written() {
+    let mut shop = Shop::new();
+    let call = shop.relayed();
+    assert_eq!([shop.relay(&call), shop.relay(&call)], [Ruling::Execute; 2]);
+
+    shop.sandbox.ok("set mcp:s:look off");
+    assert_eq!(shop.relay(&call), Ruling::Refuse, "by another process");
+
+    shop.service.edit(&shop.who, &Edit::Reset(vec![call.tool.clone().into()]), Commit::Now).unwrap();
+    assert_eq!(shop.relay(&call), Ruling::Execute, "through the same connection");
+
+    shop.sandbox.db().execute("DELETE FROM grants", []).unwrap();
+    assert_eq!(shop.relay(&call), Ruling::PermissionRequired, "with no help from permitctl");
+    assert!(shop.service.verify_history(&shop.who, None).unwrap().ok);
+}
