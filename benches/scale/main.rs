@@ -103,32 +103,33 @@ fn main() -> Result<()> {
     if std::env::args().nth(1).is_some_and(|word| word == "echo") {
         return echo::on_stdio(2);
     }
-    let floor = build_floor()?;
+    let floors = build_floors()?;
     let only = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
     let mut stores = SIZES.map(Size::fill).into_iter().collect::<Result<Vec<_>>>()?;
-    let bare = |folder: &Path, verb: &str| Job::new(folder, &floor, &format!("{verb} bare.db"));
     let folder = tempfile::tempdir()?;
-    bare(folder.path(), "make").output()?;
+    let bare = |floor: usize, verb: &str| Job::new(folder.path(), &floors[floor], &format!("{verb} bare.db"));
+    bare(0, "make").output()?;
     println!(
-        "| Command (ms) | {} | Large, MB | Large over bare |\n|---|--:|--:|--:|--:|---|",
+        "| Command (ms) | {} | Large, MB | Large over bare | Over trimmed |\n|---|--:|--:|--:|--:|---|--:|",
         SIZES.map(|size| size.name).join(" | ")
     );
     for &(line, exit, against) in LINES.iter().filter(|(line, ..)| line.contains(&only)) {
         // The limit on saves allows no more rounds.
         let budget = Duration::from_millis(if line.contains("STATE") { 0 } else { 1_200 });
-        let times = race(SIZES.len() + usize::from(against.is_some()), 3, budget, |index| {
+        let times = race(SIZES.len() + against.map_or(0, |_| floors.len()), 3, budget, |index| {
             match (stores.get_mut(index), against) {
                 (Some(store), _) => prepare(store, line)?.exiting(exit).milliseconds(),
-                (None, verb) => bare(folder.path(), verb.unwrap_or_default().0).milliseconds(),
+                (None, verb) => bare(index - SIZES.len(), verb.unwrap_or_default().0).milliseconds(),
             }
         })?;
         let ratio = against.map(|(verb, goal)| {
             let ratio = times[2] / times[3];
-            format!("{ratio:.2}x a {verb} of {} ms{}", figure(times[3]), if ratio > goal { " (missed)" } else { "" })
+            let missed = if ratio > goal { " (missed)" } else { "" };
+            format!("{ratio:.2}x a {verb} of {} ms{missed} | {:.2}x", figure(times[3]), times[2] / times[4])
         });
         let peak = prepare(&mut stores[2], line)?.peak_megabytes()?;
         let cells: Vec<_> = times[..SIZES.len()].iter().map(|time| figure(*time)).collect();
-        println!("| `{line}` | {} | {peak:.0} | {} |", cells.join(" | "), ratio.unwrap_or_default());
+        println!("| `{line}` | {} | {peak:.0} | {} |", cells.join(" | "), ratio.unwrap_or("|".into()));
     }
     let served = stores.iter_mut().map(Served::start).collect::<Result<Vec<_>>>()?;
     println!("\n| Page or MCP request (ms) | {} |\n|---|--:|--:|--:|", SIZES.map(|size| size.name).join(" | "));
@@ -138,6 +139,10 @@ fn main() -> Result<()> {
         })?;
         println!("| `{}` | {} |", request.0, times.into_iter().map(figure).collect::<Vec<_>>().join(" | "));
     }
+    let slowest = served.iter().zip(&mut stores).map(|(served, store)| {
+        (0..10).try_fold(0.0, |most: f64, _| anyhow::Ok(most.max(served.announcement_milliseconds(store)?))).map(figure)
+    });
+    println!("| From a save to `list_changed`, slowest of 10 | {} |", slowest.collect::<Result<Vec<_>>>()?.join(" | "));
     let idle = served.iter().map(|served| Ok(figure(served.idle_milliseconds()?))).collect::<Result<Vec<_>>>()?;
     println!("| Processor time in a second of idling | {} |", idle.join(" | "));
     Ok(())
@@ -162,10 +167,26 @@ fn prepare(store: &mut Filled, line: &str) -> Result<Job> {
     Ok(Job::new(store.folder.path(), PERMITCTL, &format!("--store store.db --project shop {line}")))
 }
 
-fn build_floor() -> Result<PathBuf> {
-    let built = std::process::Command::new(env!("CARGO"))
-        .args(["build", "--quiet", "--release", "--example", "floor"])
-        .status()?;
-    ensure!(built.success(), "cannot build the bare process");
-    Ok(Path::new(PERMITCTL).with_file_name("examples").join("floor"))
+/// Builds the bare process twice: on rusqlite as it comes, and with the SQLite options that permitctl is built with.
+fn build_floors() -> Result<[PathBuf; 2]> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let own: toml::Table = std::fs::read_to_string(root.join("Cargo.toml"))?.parse()?;
+    let manifest = serde_json::json!({
+        "package": { "name": "floor", "edition": "2024" },
+        "bin": [{ "name": "floor", "path": root.join("benches/support/floor.rs") }],
+        "dependencies": { "rusqlite": own["dependencies"]["rusqlite"] },
+        "profile": { "release": own["profile"]["release"] },
+        "workspace": {},
+    });
+    let build = |name: &str, options: &str| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+        std::fs::create_dir_all(&folder)?;
+        std::fs::write(folder.join("Cargo.toml"), toml::to_string(&manifest)?)?;
+        std::fs::copy(root.join("Cargo.lock"), folder.join("Cargo.lock"))?;
+        let mut cargo = std::process::Command::new(env!("CARGO"));
+        cargo.args(["build", "--quiet", "--release", "--target-dir", "."]).env("LIBSQLITE3_FLAGS", options);
+        ensure!(cargo.current_dir(&folder).status()?.success(), "cannot build the bare process");
+        Ok(folder.join("release/floor"))
+    };
+    Ok([build("stock", "")?, build("trimmed", option_env!("LIBSQLITE3_FLAGS").unwrap_or_default())?])
 }

@@ -5,7 +5,7 @@ use crate::support::{Job, PERMITCTL};
 use anyhow::{Context, Result, ensure};
 use permitctl::service::Answer;
 use serde_json::{Value, json};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 ///
 /// TOKEN is a new pending signature, SIGNED one that is approved, and 1KB and 10MB are text of that size.
 pub const REQUESTS: &[(&str, &str)] = &[
-    ("/sign-in", "password"),
+    ("/style.css", "color"),
     ("/connect/approve/TOKEN", "Approve"),
     ("/connect/approve/TOKEN answer=approve", "decided=now"),
     ("/connect/approve/TOKEN answer=deny", "decided=now"),
@@ -96,6 +96,20 @@ impl Served {
         Ok(taken.as_secs_f64() * 1e3)
     }
 
+    /// From the start of a save in another process until a listening client hears that its list changed.
+    pub fn announcement_milliseconds(&self, store: &mut Filled) -> Result<f64> {
+        let (start, headers, body) =
+            self.mcp("subscriptions/listen", "", json!({ "notifications": { "toolsListChanged": true } }));
+        let mut lines = BufReader::new(self.open(&start, &headers, &body)?).lines().map_while(Result::ok);
+        ensure!(lines.any(|line| line.contains("acknowledged")), "it does not let a client listen");
+        // So that the save falls anywhere between two of the gateway's looks.
+        std::thread::sleep(Duration::from_millis(fastrand::u64(..250)));
+        let started = Instant::now();
+        store.toggle_scope("mcp:e:view")?;
+        ensure!(lines.any(|line| line.contains("list_changed")), "the change was not announced");
+        Ok(started.elapsed().as_secs_f64() * 1e3)
+    }
+
     pub fn idle_milliseconds(&self) -> Result<f64> {
         const SECONDS: u32 = 4;
         let used = || -> Result<f64> {
@@ -143,13 +157,16 @@ impl Served {
         )
     }
 
-    fn exchange(&self, start: &str, headers: &str, body: &str) -> Result<String> {
+    fn open(&self, start: &str, headers: &str, body: &str) -> Result<TcpStream> {
         let mut stream = TcpStream::connect(&self.address)?;
         let (host, length) = (&self.address, body.len());
-        stream.write_all(format!("{start} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}\r\n{body}").as_bytes())?;
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer)?;
-        Ok(answer)
+        let head = format!("{start} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nContent-Length: {length}\r\n");
+        stream.write_all([&head, headers, "\r\n", body].concat().as_bytes())?;
+        Ok(stream)
+    }
+
+    fn exchange(&self, start: &str, headers: &str, body: &str) -> Result<String> {
+        Ok(std::io::read_to_string(self.open(start, headers, body)?)?)
     }
 }
 

@@ -152,6 +152,15 @@ impl Filled {
         Ok(service.answer(who, tokens, answer, Commit::Now).map(drop)?)
     }
 
+    /// Takes the scope from the connection `k0`, or gives it back.
+    pub fn toggle_scope(&mut self, scope: &str) -> Result<()> {
+        let ((service, who), name, scope) = (self.open()?, "k0".parse()?, scope.parse()?);
+        let has_it = service.connection(who, &name)?.scopes.contains(&scope);
+        let mut edit = ConnectionEdit::default();
+        if has_it { &mut edit.remove } else { &mut edit.add }.push(scope);
+        Ok(service.edit_connection(who, &name, &edit, Commit::Now).map(drop)?)
+    }
+
     pub fn deny_all(&mut self) -> Result<()> {
         let (service, who) = self.open()?;
         let open: Vec<_> = service.open_tokens(who)?.into_iter().map(|view| view.ticket.token).collect();

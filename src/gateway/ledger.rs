@@ -16,7 +16,7 @@ use tokio::time::sleep;
 
 const MOST_PER_COMMIT: usize = 256;
 /// Outcomes gather for this long, so that few calls share the event loop with their commit.
-const OUTCOME_DELAY: Duration = Duration::from_millis(40);
+const OUTCOME_DELAY: Duration = Duration::from_millis(125);
 /// The growth of the write-ahead log after which it is checkpointed.
 const CHECKPOINT_PAGES: u32 = 3_000;
 

@@ -173,7 +173,8 @@ impl<'p> Rules<'p> {
 
     /// The state set on a tool. A built-in's is in the policy, apart from its declaration.
     fn own_state(&self, id: &ToolId, declared: &Entry) -> Option<State> {
-        declared.state.or_else(|| catalogue().connectors.get(&id.connector).and(self.policy.entry(id))?.state)
+        let is_built_in = || catalogue().connectors.contains_key(&id.connector);
+        declared.state.or_else(|| is_built_in().then(|| self.policy.entry(id))??.state)
     }
 
     fn tool(&self, id: ToolId, entry: &Entry) -> Action {

@@ -4,28 +4,36 @@ use super::{limits, text::quoted};
 use crate::error::{Error, Result};
 use std::{cmp::Ordering, fmt, hash, str::FromStr, sync::Arc};
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Name {
-    spelling: Arc<str>,
-    key: Arc<str>,
+    /// The spelling, and behind it the key if that differs.
+    text: Arc<str>,
+    /// Where the key starts.
+    key_at: usize,
+    /// The key's first bytes, which settle most comparisons without a look at the text.
+    lead: u64,
 }
 
 impl Name {
     /// For names that the program itself spells.
-    pub(crate) fn fixed(text: &str) -> Self {
-        let spelling: Arc<str> = text.into();
-        let folded = text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
-        let key = if folded { spelling.clone() } else { fold(text).into() };
-        Self { spelling, key }
+    pub(crate) fn fixed(spelling: &str) -> Self {
+        let is_folded = spelling.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+        let (text, key_at): (Arc<str>, _) = if is_folded {
+            (spelling.into(), 0)
+        } else {
+            ([spelling, &fold(spelling)].concat().into(), spelling.len())
+        };
+        let lead = text[key_at..].bytes().chain([0; 8]).take(8).fold(0, |lead, byte| lead << 8 | u64::from(byte));
+        Self { text, key_at, lead }
     }
 
     pub fn as_str(&self) -> &str {
-        &self.spelling
+        if self.key_at == 0 { &self.text } else { &self.text[..self.key_at] }
     }
 
     /// The form that is compared and indexed.
     pub fn key(&self) -> &str {
-        &self.key
+        &self.text[self.key_at..]
     }
 }
 
@@ -58,13 +66,19 @@ impl FromStr for Name {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.spelling)
+        f.pad(self.as_str())
+    }
+}
+
+impl fmt::Debug for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self.as_str(), f)
     }
 }
 
 impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        self.key == other.key
+        self.lead == other.lead && self.key() == other.key()
     }
 }
 
@@ -78,13 +92,13 @@ impl PartialOrd for Name {
 
 impl Ord for Name {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.key.cmp(&other.key)
+        self.lead.cmp(&other.lead).then_with(|| self.key().cmp(other.key()))
     }
 }
 
 impl hash::Hash for Name {
     fn hash<H: hash::Hasher>(&self, state: &mut H) {
-        self.key.hash(state);
+        self.key().hash(state);
     }
 }
 

@@ -9,9 +9,12 @@ use crate::policy::{Agent, Reach};
 use crate::store::{Chain, EventKind, HistoryFilter, HistoryRow, ProjectId, Tx};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use std::time::Duration;
 
 /// Small enough that a waiting call hardly notices.
-const PRUNE_BATCH: usize = 2_000;
+const PRUNE_BATCH: u32 = 2_000;
+/// Between two batches: long enough for a waiting writer to take its turn.
+const BREATHER: Duration = Duration::from_millis(2);
 
 #[derive(Debug, Clone, Default)]
 pub struct HistoryQuery {
@@ -178,7 +181,7 @@ impl Service {
             tx.history(project, &HistoryFilter { oldest_first: true, ..HistoryFilter::default() }, |row| {
                 let row = row?;
                 if row.at < before {
-                    cuts.truncate(rows / PRUNE_BATCH);
+                    cuts.truncate(rows / PRUNE_BATCH as usize);
                     cuts.push(Chain { seq: row.seq, hash: row.hash });
                     rows += 1;
                 }
@@ -187,6 +190,9 @@ impl Service {
             Ok((project, tx.history_base(project)?, cuts))
         })?;
         let through = cuts.last().map_or(base.seq, |last| last.seq);
+        if !commit.is_dry() {
+            self.erase_orphaned_history()?;
+        }
         if commit.is_dry() || cuts.is_empty() {
             return Ok(through - base.seq);
         }
@@ -199,10 +205,17 @@ impl Service {
             self.write(
                 |tx| if tx.history_base(project)?.seq < cut.seq { tx.prune_history(project, cut) } else { Ok(()) },
             )?;
-            // Long enough for a waiting writer to take its turn.
-            std::thread::sleep(std::time::Duration::from_millis(2));
+            std::thread::sleep(BREATHER);
         }
         Ok(through - base.seq)
+    }
+
+    /// Erases the History of removed projects a batch at a time, so that other projects' calls go on.
+    pub(super) fn erase_orphaned_history(&mut self) -> Result<()> {
+        while self.write(|tx| tx.remove_orphaned_history(PRUNE_BATCH))? {
+            std::thread::sleep(BREATHER);
+        }
+        Ok(())
     }
 }
 

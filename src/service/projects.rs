@@ -105,14 +105,17 @@ impl Service {
 
     /// Removes the project with all that it owns, its History included.
     pub fn remove_project(&mut self, who: &Who, commit: Commit) -> Result<Saved> {
-        self.save(commit, |tx| {
+        let saved = self.save(commit, |tx| {
             let actor = who.actor(tx)?;
             let project = &actor.owner("remove it")?.project;
             tx.remove_project(project.id)?;
             let change = Change::new("project", &project.name, (), false)
                 .detail("with its permissions, connections and History");
             Ok(Saved::new(vec![change], Vec::new()))
-        })
+        })?;
+        let failure = (!commit.is_dry()).then(|| self.erase_orphaned_history().err()).flatten();
+        let note = failure.map(|error| format!("the next `history prune` erases the rest of its History: {error}"));
+        Ok(saved.and(Saved::new(Vec::new(), note.into_iter().collect())))
     }
 }
 

@@ -152,7 +152,7 @@ impl Tx<'_> {
     }
 
     /// Moves the unfiled rows into History, and gives the head.
-    fn file_history(&self, project: ProjectId) -> Result<Chain> {
+    pub(super) fn file_history(&self, project: ProjectId) -> Result<Chain> {
         self.save_head()?;
         let Some(head) = self.unfiled_head(project)? else { return self.filed_head(project) };
         self.run("INSERT INTO history SELECT * FROM unfiled_history WHERE id > ?1 AND id < ?2", all_rows(project))?;
@@ -231,7 +231,22 @@ impl Tx<'_> {
             .map(drop)
     }
 
-    pub(super) fn remove_history(&self, project: ProjectId, up_to: i64) -> Result<()> {
+    /// Removes up to `most` rows of projects that are gone, and says whether there were any.
+    pub fn remove_orphaned_history(&self, most: u32) -> Result<bool> {
+        let mut done = 0;
+        let next_project = format!("SELECT id >> {SEQ_BITS} FROM history WHERE id > ?1 ORDER BY id LIMIT 1");
+        while let Some(project) = self.maybe(&next_project, [done], |row| row.get(0))? {
+            if self.project(project)?.is_none() {
+                let sql = "DELETE FROM history WHERE id IN (SELECT id FROM history WHERE id > ?1 AND id < ?2 LIMIT ?3)";
+                let (first, last) = all_rows(project);
+                return Ok(self.run(sql, (first, last, most))? > 0);
+            }
+            done = row_id(project, LAST_SEQ);
+        }
+        Ok(false)
+    }
+
+    fn remove_history(&self, project: ProjectId, up_to: i64) -> Result<()> {
         let range = (row_id(project, 0), row_id(project, up_to));
         self.run("DELETE FROM unfiled_history WHERE id BETWEEN ?1 AND ?2", range)?;
         self.run("DELETE FROM history WHERE id BETWEEN ?1 AND ?2", range).map(drop)

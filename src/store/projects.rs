@@ -41,8 +41,9 @@ impl Tx<'_> {
         self.one(sql, (name.key(), name, Digest::default()), project)
     }
 
+    /// Leaves its History to [`Self::remove_orphaned_history`]. An id is never used again.
     pub fn remove_project(&self, id: ProjectId) -> Result<()> {
-        self.remove_history(id, i64::MAX)?;
+        self.file_history(id)?;
         self.run("DELETE FROM projects WHERE id = ?1", [id])?;
         self.remove_strays()
     }

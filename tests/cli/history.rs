@@ -127,3 +127,24 @@ fn prune_leaves_the_rest_verifiable_and_changes_no_decision() {
     shop.ok("guard pr.create");
     assert_eq!(shop.json("history verify")["rows"], 2);
 }
+
+#[test]
+fn a_removed_project_leaves_no_history_even_if_that_was_cut_off() {
+    let shop = Sandbox::new();
+    let others = || -> i64 {
+        shop.db().query_row("SELECT count(*) FROM history WHERE id >> 40 != 1", [], |row| row.get(0)).unwrap()
+    };
+    shop.ok("project add blog");
+    let copies = "WITH RECURSIVE n(i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+        INSERT INTO history SELECT (2 << 40) + i, 0, 'call', '', '', NULL, NULL, NULL, NULL, 0, '{}', x'' FROM n";
+    shop.db().execute(copies, []).unwrap();
+    let before = others();
+    shop.ok("project remove blog --dry-run");
+    assert_eq!(others(), before);
+    shop.ok("project remove blog --yes");
+    assert_eq!(others(), 0);
+
+    shop.db().execute(copies, []).unwrap();
+    shop.ok("history prune --before 1d");
+    assert_eq!((others(), shop.json("history verify")["rows"].take()), (0, 2.into()));
+}

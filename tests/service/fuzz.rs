@@ -2,7 +2,7 @@
 
 use crate::{parse, seeds};
 use fastrand::Rng;
-use permitctl::model::{Arguments, ConnectorId, Pattern, ScopeName, Time, ToolId, ToolList, ToolRef, text};
+use permitctl::model::{Arguments, ConnectorId, Name, Pattern, ScopeName, Time, ToolId, ToolList, ToolRef, text};
 use permitctl::policy::{Server, Transport};
 use permitctl::policy_file::{self, Depth};
 use serde_json::{Value, json};
@@ -95,6 +95,9 @@ fn arguments_have_the_same_digest_exactly_when_they_are_the_same_value() {
 fn an_accepted_name_or_pattern_reads_back_the_same_and_covers_what_it_names() {
     for (seed, mut random) in seeds(30_000) {
         let typed = noise(&mut random);
+        if let (Ok(one), Ok(other)) = (typed.parse::<Name>(), noise(&mut random).parse::<Name>()) {
+            assert_eq!((one.as_str(), one.cmp(&other)), (typed.trim(), one.key().cmp(other.key())), "seed {seed}");
+        }
         if let Ok(tool) = typed.parse::<ToolRef>() {
             assert_eq!(parse::<ToolRef>(&tool.to_string()), tool, "seed {seed}");
         }
