@@ -37,7 +37,7 @@ impl Told {
         Self { text: format!("{code}: {words}"), data, is_error: true }
     }
 
-    /// The text stands alone, data and all, since many clients show a model nothing else.
+    /// Many clients show a model only the text, and some only `structuredContent`, so each stands alone.
     pub fn into_result(self, style: Style, structured: bool) -> String {
         let text = format!("{}\n\n{}", self.text, harmless_json(&self.data.to_string()));
         let mut result = json!({ "content": [{ "type": "text", "text": text }], "isError": self.is_error });
@@ -46,6 +46,7 @@ impl Told {
         }
         if structured {
             result["structuredContent"] = self.data;
+            result["structuredContent"]["instructions"] = self.text.into();
         }
         if style == Style::Modern { complete(result) } else { result }.to_string()
     }
@@ -93,7 +94,8 @@ pub fn decision(Guarded { report, ticket, .. }: &Guarded) -> Told {
 fn ask_for_grant(ticket: &Ticket) -> String {
     format!(
         "Tell the user: \"I need more permission for this. You can grant it at {}\"\n\
-         When they say that it is granted, call the tool again. {LEAVE_IT}",
+         When they say that it is granted, call the tool again; if it is still not among your tools, \
+         ask them to restart this session. {LEAVE_IT}",
         ticket.approval_url
     )
 }

@@ -5,6 +5,7 @@ use super::{Service, Who};
 use crate::approval::Status;
 use crate::error::{Error, Result};
 use crate::os;
+use std::ffi::OsString;
 use std::path::Path;
 
 impl Service {
@@ -21,8 +22,10 @@ impl Service {
             Error::input("cannot_write", format!("cannot write {}: {cause}", target.display()))
                 .hint("name a file that does not exist yet")
         };
-        if target.symlink_metadata().is_ok() {
-            return Err(failed(std::io::ErrorKind::AlreadyExists.into()));
+        // SQLite would take a log that an earlier file of this name left behind for the copy's own.
+        let log = [target.as_os_str(), "-wal".as_ref()].into_iter().collect::<OsString>();
+        if let Some(taken) = [target, Path::new(&log)].into_iter().find(|path| path.symlink_metadata().is_ok()) {
+            return Err(failed(std::io::Error::other(format!("{} already exists", taken.display()))));
         }
         // Under another name until it is whole, so that a half copy is never taken for a backup.
         let partial =

@@ -190,6 +190,8 @@ fn a_backup_is_consistent_private_holds_no_open_token_and_restores() {
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&shop.path("copy.db").metadata().unwrap()) & 0o777, 0o600);
     shop.run("backup copy.db").exits(2);
+    shop.write("old.db-wal", "the log of another file");
+    shop.run("backup old.db").exits(2).says("old.db-wal already exists");
     shop.ok("guard pr.create");
 
     std::fs::copy(shop.path("copy.db"), shop.store()).unwrap();

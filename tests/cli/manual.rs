@@ -17,6 +17,10 @@ fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
 }
 
+fn without_yaml(line: &str) -> &str {
+    line.trim_start_matches([' ', '-']).trim_start_matches("run: ").trim_start_matches("entry: ")
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != ':')
 }
@@ -76,18 +80,42 @@ fn each_console_block_prints_what_it_shows() {
     assert!(sessions > 10);
 }
 
-/// Those in the other blocks need a person, a network or a CI system, so they are only parsed.
+/// The gateway's tests run the `sh` blocks too, with stand-ins.
 #[test]
 fn every_other_command_in_the_manual_parses() {
     for (path, page) in pages() {
         let lines = blocks(&page).filter(|(info, _)| ["sh", "yaml"].contains(info)).flat_map(|(_, body)| body.lines());
-        let commands = lines
-            .map(|line| line.trim_start_matches([' ', '-']).trim_start_matches("run: ").trim_start_matches("entry: "));
-        for command in commands.filter(|line| line.starts_with("permitctl ")) {
+        for command in lines.map(without_yaml).filter(|line| line.starts_with("permitctl ")) {
             let words = shlex::split(command).unwrap().into_iter().take_while(|word| !word.starts_with(['>', '|']));
             permitctl::cli::command()
                 .try_get_matches_from(words)
                 .unwrap_or_else(|error| panic!("{}: {command}: {error}", path.display()));
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn each_ci_recipe_passes_a_safe_change_and_fails_one_that_widens() {
+    let (repository, page) = (Sandbox::empty(), include_str!("../../docs/ci.md"));
+    let shell = |line: &str| {
+        let variables = [
+            ("GITHUB_BASE_REF", "main"),
+            ("GITHUB_STEP_SUMMARY", "summary"),
+            ("CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD"),
+        ];
+        Run::of(repository.program("sh").args(["-c", line]).envs(variables), b"")
+    };
+    let policy = blocks(page).find(|(info, _)| info.ends_with("permitctl.toml")).unwrap().1;
+    repository.write("permitctl.toml", policy);
+    shell("git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a && git branch origin/main").exits(0);
+    for (text, diff_exit) in [(policy.replace("autonomous", "draft"), 0), (policy.replace("\"off\"", "\"ask\""), 1)] {
+        repository.write("permitctl.toml", text);
+        let lines = blocks(page).filter(|(info, _)| *info == "yaml").flat_map(|(_, body)| body.lines());
+        let commands: Vec<_> = lines.map(without_yaml).filter(|line| line.starts_with("permitctl ")).collect();
+        assert_eq!(commands.len(), 5);
+        for command in commands {
+            shell(command).exits(if command.contains(" diff ") { diff_exit } else { 0 });
         }
     }
 }

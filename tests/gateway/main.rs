@@ -15,6 +15,7 @@ mod definitions;
 mod faults;
 mod framing;
 mod http;
+mod manual;
 mod permissions;
 mod relay;
 mod remote;

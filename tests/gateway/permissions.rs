@@ -80,7 +80,9 @@ fn the_wall_gives_a_link_that_opens_and_a_grant_needs_no_reconnect() {
     assert_eq!(client.names(), ["s__look"]);
     let result = client.call("s__edit", json!({}));
     let wall = refusal(&result, "permission_required");
-    assert_eq!(result["structuredContent"], *wall);
+    let mut structured = result["structuredContent"].clone();
+    let instructions = text(&structured.as_object_mut().unwrap().shift_remove("instructions").unwrap());
+    assert!(structured == *wall && instructions.contains("Tell the user") && words(&result).starts_with(&instructions));
     assert_eq!(
         [&wall["project"], &wall["attempting"], &wall["missingScopes"][0]["scope"]],
         ["shop", "mcp:s:edit", "mcp:s:edit"]
