@@ -9,6 +9,7 @@ use std::io::{self, Read};
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// Creates a file that only this account can read, with any folders that it needs. Fails if it exists.
 pub fn create_private(path: &Path) -> io::Result<File> {
@@ -43,7 +44,9 @@ pub fn file_identity(path: &Path) -> Option<u64> {
 
 /// The account that runs this process, as the system knows it: `$USER` is not asked.
 pub fn account() -> String {
-    whoami::username().unwrap_or_else(|_| "unknown".to_owned())
+    // Looked up once: it can take a read of the system's user database.
+    static ACCOUNT: LazyLock<String> = LazyLock::new(|| whoami::username().unwrap_or_else(|_| "unknown".to_owned()));
+    ACCOUNT.clone()
 }
 
 pub fn random<const N: usize>() -> Result<[u8; N]> {

@@ -43,7 +43,7 @@ pub(super) fn tool_changes(id: &ToolId, rules: &[Rules; 2], all: &mut Vec<Change
 
 fn describe_new(tool: &Action) -> String {
     let facts = [
-        Some(tool.level.map_or_else(|| "new tool".to_owned(), |level| format!("new {level} tool"))),
+        tool.level.map(|level| format!("new {level} tool")),
         tool.like.as_ref().map(|like| format!("like {like}")),
         tool.money.then(|| "moves money".to_owned()),
         tool.names_scopes().then(|| format!("needs {}", joined(tool.scopes()))),

@@ -8,6 +8,7 @@ use crate::model::keyword;
 use crate::model::text::{counted, harmless, harmless_json, harmless_lines};
 use crate::service::Saved;
 use clap::builder::styling::{AnsiColor, Style};
+use dialoguer::console::Term;
 use serde::Serialize;
 use serde_json::json;
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -163,7 +164,7 @@ impl Output {
 
     pub fn changes(&mut self, changes: &[Change]) {
         if self.format == Format::Table {
-            let text = change_lines(changes, self.has_colour());
+            let text = change_lines(changes, self.has_colour(), &Term::stdout());
             return self.raw(text);
         }
         self.list(changes, &["Key", "Change", "Widens", "Detail"], |change| {
@@ -190,7 +191,7 @@ impl Output {
     /// What a person is about to confirm. It is not yet data, so it goes to standard error.
     pub fn plan(&mut self, plan: &Saved) {
         if !self.is_json() || super::prompt::is_possible() {
-            self.raw_aside(&change_lines(&plan.changes, Self::aside_has_colour()));
+            self.raw_aside(&change_lines(&plan.changes, Self::aside_has_colour(), &Term::stderr()));
             self.notes(plan);
         }
     }
@@ -231,12 +232,20 @@ fn paint(parts: &[(Style, &str)], colour: bool) -> String {
     line + "\n"
 }
 
-fn change_lines(changes: &[Change], colour: bool) -> String {
+/// On a terminal, a line is padded only as far as still fits.
+fn change_lines(changes: &[Change], colour: bool, stream: &Term) -> String {
+    let columns = stream.size_checked().map(|(_, columns)| usize::from(columns));
+    let parts = |change: &Change| {
+        let detail = change.detail.as_ref().map(|detail| format!("  ({detail})")).unwrap_or_default();
+        let widens = if change.widens { "  widens" } else { "" };
+        [format!("  {}", transition(&change.before, &change.after)), detail, widens.to_owned()]
+    };
     let width = changes.iter().map(|change| change.key.chars().count()).filter(|width| *width <= 56).max().unwrap_or(0);
     let line = |change: &Change| {
-        let main = format!("{:width$}  {}", change.key, transition(&change.before, &change.after));
-        let detail = change.detail.as_ref().map(|detail| format!("  ({detail})")).unwrap_or_default();
-        paint(&[(Style::new(), &main), (DIM, &detail), (WARNING, if change.widens { "  widens" } else { "" })], colour)
+        let [step, detail, widens] = &parts(change);
+        let rest = step.chars().count() + detail.chars().count() + widens.len();
+        let width = columns.map_or(width, |columns| width.min(columns.saturating_sub(rest)));
+        paint(&[(Style::new(), &format!("{:width$}{step}", change.key)), (DIM, detail), (WARNING, widens)], colour)
     };
     changes.iter().map(line).collect()
 }

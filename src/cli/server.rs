@@ -31,6 +31,9 @@ pub enum Command {
         "server add wiki --url https://wiki.example.com/mcp --header 'Authorization=Bearer ${WIKI_TOKEN}'",
         "server add gh --tool-list github.json",
     ))]
+    #[command(
+        override_usage = "permitctl server add [OPTIONS] <NAME> <--url <URL>|--tool-list <FILE>|-- <COMMAND>...>"
+    )]
     #[command(group = clap::ArgGroup::new("source").required(true).multiple(true).args(["command", "url", "tool_list"]))]
     Add {
         /// The new server; its tools are named mcp:NAME:TOOL

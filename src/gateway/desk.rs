@@ -4,7 +4,7 @@ use super::lock;
 use crate::error::{Error, Result};
 use crate::os;
 use crate::protocol::off_thread;
-use crate::service::Service;
+use crate::service::{Pool, Service};
 use crate::store::LOCK_PATIENCE;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -15,15 +15,14 @@ use tokio::sync::Semaphore;
 /// The pause between two tries at a locked store.
 pub const RETRY: Duration = Duration::from_millis(1);
 const MOST_THREADS: usize = 16;
-const SPARE_CONNECTIONS: usize = 2;
 
 pub struct Desk {
-    pub path: PathBuf,
+    /// For work off the event loop, which waits for a lock.
+    pub pool: Pool,
     /// The OS account, for History.
     pub account: String,
     identity: Option<u64>,
     inline: Mutex<Service>,
-    spare: Mutex<Vec<Service>>,
     threads: Semaphore,
     log_pages: Arc<AtomicU32>,
 }
@@ -40,15 +39,14 @@ impl Desk {
             inline: Mutex::new(Service::open(&path)?.without_waiting(move |pages| gauge.store(pages, Relaxed))?),
             account: os::account(),
             identity: os::file_identity(&path),
-            spare: Mutex::default(),
             threads: Semaphore::new(MOST_THREADS),
             log_pages,
-            path,
+            pool: Pool::new(path),
         })
     }
 
     pub fn has_its_file(&self) -> bool {
-        os::file_identity(&self.path) == self.identity
+        os::file_identity(&self.pool.path) == self.identity
     }
 
     /// The length of the write-ahead log at the last commit on the event loop.
@@ -79,18 +77,6 @@ impl Desk {
         work: impl FnOnce(&mut Service) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (_turn, desk) = (self.threads.acquire().await, self.clone());
-        off_thread(move || desk.patiently(work)).await
-    }
-
-    /// Blocks.
-    pub fn patiently<T>(&self, work: impl FnOnce(&mut Service) -> Result<T>) -> Result<T> {
-        let spare = lock(&self.spare).pop();
-        let mut service = spare.map_or_else(|| Service::open(&self.path), Ok)?;
-        let done = work(&mut service);
-        let mut spare = lock(&self.spare);
-        if spare.len() < SPARE_CONNECTIONS {
-            spare.push(service);
-        }
-        done
+        off_thread(move || desk.pool.with(work)).await
     }
 }

@@ -91,7 +91,7 @@ impl Ledger {
     pub fn close(&self) {
         let outcomes = std::mem::take(&mut *lock(&self.books.outcomes));
         if !outcomes.is_empty() {
-            self.books.report(self.books.desk.patiently(|service| service.record_outcomes(&outcomes)));
+            self.books.report(self.books.desk.pool.with(|service| service.record_outcomes(&outcomes)));
         }
     }
 }
@@ -171,7 +171,7 @@ impl Books {
     async fn checkpoint(self: Arc<Self>) {
         let once = || {
             let desk = self.desk.clone();
-            off_thread(move || desk.patiently(|service| service.checkpoint()))
+            off_thread(move || desk.pool.with(|service| service.checkpoint()))
         };
         loop {
             self.log_is_long.notified().await;

@@ -165,7 +165,7 @@ impl Gateway {
 
     fn serve_pages(&self) -> Result<SocketAddr> {
         let (listener, address) = listen::bind((Ipv4Addr::LOCALHOST, 0).into())?;
-        let pages = crate::web::router(&self.desk.path, address)?;
+        let pages = crate::web::router(&self.desk.pool.path, address)?;
         tokio::spawn(listen::accept(listener, move |request, peer| listen::page(pages.clone(), request, peer)));
         Ok(address)
     }

@@ -250,16 +250,18 @@ impl<'p> Rules<'p> {
             return Error::input("unknown_tool", format!("{shown} has a wildcard, and a tool must be named in full"))
                 .hint("to set many at once: permitctl section CONNECTOR LEVEL STATE");
         }
-        let near = |within: Option<&ConnectorId>| {
+        let near = |meant: &str, within: Option<&ConnectorId>| {
             let within_budget = |_: &_| self.compared.replace(self.compared.get() + 1) < COMPARISONS;
             let names = self
                 .names()
                 .take_while(within_budget)
                 .filter(|(connector, _)| within.is_none_or(|within| within == *connector));
-            did_you_mean(name.key(), names.map(|(connector, name)| (name.key(), connector.tool(name))))
+            did_you_mean(meant, names.map(|(connector, name)| (name.key(), connector.tool(name))))
         };
         let connector = if let ToolRef::Full(id) = typed { Some(&id.connector) } else { None };
-        let hint = connector.and_then(|connector| near(Some(connector))).or_else(|| near(None));
+        let hint = connector.and_then(|connector| near(name.key(), Some(connector))).or_else(|| near(name.key(), None));
+        // A client shows a server's tool behind a prefix, as in `files__write_file`.
+        let hint = hint.or_else(|| near(name.key().rsplit_once("__")?.1, None));
         let hint = hint.or_else(|| Some(self.policy.connector(connector?).err()?.to_string()));
         Error::input("unknown_tool", format!("unknown tool {shown}")).hint(hint.unwrap_or_else(|| {
             "`permitctl tools` lists the known ones, and an application's own action is written app/NAME".into()

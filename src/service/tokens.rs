@@ -65,14 +65,7 @@ impl Service {
 
     /// For a caller that waits on a token which it was handed.
     pub fn token_status(&mut self, token: &TokenText) -> Result<Option<Status>> {
-        self.read_timed(|tx| {
-            let mut status = None;
-            tx.tokens_starting(token, |found| {
-                status = (found.text == *token).then(|| found.life.status(tx.now));
-                Ok(false)
-            })?;
-            Ok(status)
-        })
+        self.read_timed(|tx| Ok(tx.token(token)?.map(|found| found.life.status(tx.now))))
     }
 
     /// Decides all of the tokens, or none.

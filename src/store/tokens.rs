@@ -62,6 +62,11 @@ fn token(row: &Row) -> rusqlite::Result<Token> {
 }
 
 impl Tx<'_> {
+    /// The start of a token is not enough here.
+    pub fn token(&self, whole: &TokenText) -> Result<Option<Token>> {
+        self.maybe(select_tokens!("WHERE token = ?1"), [whole], token)
+    }
+
     /// Visits the tokens that start with `start`, until `visit` answers `false`.
     pub fn tokens_starting(&self, start: &TokenText, mut visit: impl FnMut(Token) -> Result<bool>) -> Result<()> {
         self.each(select_tokens!("WHERE token >= ?1 AND token < ?1 || 'g'"), [start], |row| visit(token(row)?))

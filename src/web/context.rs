@@ -11,10 +11,6 @@ use crate::os;
 use crate::service::Service;
 use crate::service::pages::Session;
 use axum::http::header;
-use std::sync::LazyLock;
-
-/// Looked up once: it can take a read of the system's user database.
-pub static ACCOUNT: LazyLock<String> = LazyLock::new(os::account);
 
 pub struct Context<'a> {
     pub site: &'a Site,
@@ -60,7 +56,7 @@ impl<'a> Context<'a> {
         let Some(cookie) = self.cookie(Jar::Session) else {
             return Ok(None);
         };
-        Ok(self.service.session(&ACCOUNT, &cookie)?.zip(Some(cookie)))
+        Ok(self.service.session(&os::account(), &cookie)?.zip(Some(cookie)))
     }
 
     pub fn frame(&self) -> Frame {

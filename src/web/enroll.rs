@@ -1,10 +1,11 @@
 //! The page of an invitation: a password, then an authenticator, then the recovery codes.
 
-use super::context::{ACCOUNT, Context};
+use super::context::Context;
 use super::render::{Frame, Problem, Reply};
 use crate::approval::{Authenticator, PASSWORD_LENGTH};
 use crate::error::{Error, Result};
 use crate::model::Secret;
+use crate::os;
 use crate::service::pages::InvitationView;
 use askama::Template;
 use qrcode::{Color, EcLevel, QrCode};
@@ -94,7 +95,7 @@ pub fn choose_password(cx: &mut Context) -> Result<Reply> {
 
 pub fn confirm(cx: &mut Context) -> Result<Reply> {
     let browser = cx.stranger()?.1;
-    match cx.service.confirm_invited(&ACCOUNT, &link(cx), &browser, cx.visit.form.code()) {
+    match cx.service.confirm_invited(&os::account(), &link(cx), &browser, cx.visit.form.code()) {
         Ok((session, recovery_codes)) => {
             cx.switch_session(Some(&session))?;
             Reply::page(&Done { frame: cx.frame(), recovery_codes })

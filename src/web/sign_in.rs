@@ -1,10 +1,11 @@
 //! Signing in and out.
 
-use super::context::{ACCOUNT, Context};
+use super::context::Context;
 use super::render::{Frame, Problem, Reply};
 use super::routes::{self, destination};
 use crate::error::{Error, Result};
 use crate::model::Secret;
+use crate::os;
 use crate::service::pages::{Credentials, Session};
 use askama::Template;
 use std::time::{Duration, Instant};
@@ -58,7 +59,7 @@ pub fn submit(cx: &mut Context) -> Result<Reply> {
     let given =
         Credentials { name: fields.get("name"), password: Secret::new(fields.get("password")), code: fields.code() };
     let tried = cx.site.throttle.admit(client).and_then(|()| {
-        let tried = cx.service.sign_in(&ACCOUNT, &given, routes::token_in(next));
+        let tried = cx.service.sign_in(&os::account(), &given, routes::token_in(next));
         tried.inspect_err(|_| cx.site.throttle.count_failure(client))
     });
     match tried {

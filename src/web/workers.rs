@@ -1,9 +1,9 @@
 //! Blocking work, a few jobs at a time, each with a connection to the store.
 
 use crate::error::{Error, Result};
-use crate::service::Service;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use crate::service::{Pool, Service};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Semaphore;
 
@@ -19,8 +19,7 @@ pub enum Lane {
 }
 
 pub struct Workers {
-    store: PathBuf,
-    idle: Arc<Mutex<Vec<Service>>>,
+    pool: Arc<Pool>,
     quick: Arc<Semaphore>,
     hashing: Arc<Semaphore>,
 }
@@ -28,7 +27,7 @@ pub struct Workers {
 impl Workers {
     pub fn new(store: &Path) -> Self {
         let [quick, hashing] = [QUICK_JOBS, HASHING_JOBS].map(|jobs| Arc::new(Semaphore::new(jobs)));
-        Self { store: store.to_owned(), idle: Arc::default(), quick, hashing }
+        Self { pool: Pool::new(store.to_owned()).into(), quick, hashing }
     }
 
     pub async fn run<T: Send + 'static>(
@@ -43,17 +42,11 @@ impl Workers {
         let Ok(Ok(place)) = tokio::time::timeout(QUEUE_PATIENCE, places.acquire_owned()).await else {
             return Err(Error::too_many("busy", "the server is busy").hint("try again in a moment"));
         };
-        let (store, idle) = (self.store.clone(), self.idle.clone());
+        let pool = self.pool.clone();
         let job = tokio::task::spawn_blocking(move || {
             // Held in here, since the job goes on when its visitor leaves.
             let _place = place;
-            let spare = idle.lock().ok().and_then(|mut idle| idle.pop());
-            let mut service = spare.map_or_else(|| Service::open(&store), Ok)?;
-            let done = work(&mut service);
-            if let Ok(mut idle) = idle.lock() {
-                idle.push(service);
-            }
-            done
+            pool.with(work)
         });
         job.await.map_err(|cause| Error::failed("page_failed", cause.to_string()))?
     }

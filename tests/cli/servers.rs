@@ -133,3 +133,11 @@ fn changes_made_to_one_server_at_the_same_moment_are_all_kept() {
     }
     assert_eq!(shop.json("server show s")["env"].as_object().unwrap().len(), 12);
 }
+
+#[test]
+fn a_tool_typed_as_a_client_shows_it_gets_a_suggestion_and_a_command_without_dashes_the_usage() {
+    let shop = Sandbox::new();
+    shop.server("files", &["write_file"]);
+    shop.run("set mcp__permitctl__files__write_file off").exits(2).says("did you mean 'mcp:files:write_file'?");
+    shop.run("server add git uvx mcp-server-git").exits(2).says("|-- <COMMAND>...");
+}

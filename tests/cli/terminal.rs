@@ -41,6 +41,11 @@ fn colour_appears_on_a_terminal_but_not_under_no_color_and_tables_fit() {
     let plain = Terminal::open(&shop, "export NO_COLOR=1; permitctl tools; permitctl scopes; permitctl history")
         .until("exit 0.");
     assert!(!plain.contains('\u{1b}') && plain.lines().all(|line| line.trim_end().chars().count() <= 80), "{plain}");
+    shop.server("t", &["a", &"b".repeat(30)]);
+    let saved =
+        Terminal::open(&shop, "NO_COLOR=1 permitctl classify mcp:t:a mcp:t:$(printf b%.0s $(seq 30)) --level read")
+            .until("exit 0.");
+    assert!(saved.lines().any(|line| line.starts_with("mcp:t:a.level ") && line.trim_end().len() == 80), "{saved}");
 }
 
 #[test]

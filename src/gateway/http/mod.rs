@@ -47,7 +47,7 @@ struct Pass {
 
 impl Endpoint {
     pub fn new(gateway: Arc<Gateway>, address: SocketAddr) -> Result<Self> {
-        Ok(Self { pages: crate::web::router(&gateway.desk.path, address)?, gateway, sessions: Mutex::default() })
+        Ok(Self { pages: crate::web::router(&gateway.desk.pool.path, address)?, gateway, sessions: Mutex::default() })
     }
 
     pub async fn answer(self: Arc<Self>, request: Request, peer: SocketAddr) -> Response {

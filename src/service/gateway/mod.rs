@@ -16,7 +16,7 @@ use super::{Origin, Service, Who};
 use crate::approval::{self, Kind, TokenText};
 use crate::error::{Error, Result};
 use crate::model::{Digest, Name, Secret};
-use crate::store::{ConnectionId, Link, Project, ProjectId, Token, Tx};
+use crate::store::{ConnectionId, Link, Project, ProjectId, Tx};
 
 /// A connection in one project. It says who calls, and nothing of what they may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -84,7 +84,7 @@ impl Service {
     /// `None` unless the token is a signature request in a project with a webhook.
     pub fn notice(&mut self, token: &TokenText) -> Result<Option<Notice>> {
         self.read(|tx| {
-            let Some(token) = whole_token(tx, token)?.filter(|token| token.request.kind() == Kind::Signature) else {
+            let Some(token) = tx.token(token)?.filter(|token| token.request.kind() == Kind::Signature) else {
                 return Ok(None);
             };
             let found = tx.notify_url(token.project)?.zip(tx.project(token.project)?);
@@ -105,14 +105,4 @@ impl Service {
     pub fn checkpoint(&mut self) -> Result<()> {
         self.store.checkpoint()
     }
-}
-
-/// The start of a token is not enough here.
-fn whole_token(tx: &Tx, text: &TokenText) -> Result<Option<Token>> {
-    let mut found = None;
-    tx.tokens_starting(text, |token| {
-        found = Some(token).filter(|token| token.text == *text);
-        Ok(false)
-    })?;
-    Ok(found)
 }

@@ -1,6 +1,6 @@
 //! Guarding the calls that a gateway relays, many to a transaction, and recording how they end.
 
-use super::{Recall, Seat, whole_token};
+use super::{Recall, Seat};
 use crate::approval::{Kind, Request, Status, TokenText, next_step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::guard::Row;
@@ -101,7 +101,8 @@ impl Service {
     /// The call that one of this connection's signature requests is for.
     pub fn requested_call(&mut self, seat: Seat, token: &TokenText) -> Result<(ToolId, Arguments)> {
         self.read_timed(|tx| {
-            let own = whole_token(tx, token)?
+            let own = tx
+                .token(token)?
                 .filter(|token| token.project == seat.project && token.connection == Some(seat.connection));
             let token = own.ok_or_else(|| {
                 Error::refused("unknown_token", "this connection has no such token")
@@ -148,7 +149,7 @@ fn rule(
 }
 
 fn require_open(tx: &Tx, token: &TokenText, binding: Digest) -> Result<()> {
-    match whole_token(tx, token)?.map(|token| (token.life.status(tx.now), token.binding)) {
+    match tx.token(token)?.map(|token| (token.life.status(tx.now), token.binding)) {
         Some((status, _)) if !status.is_open() => Err(closed(status)),
         Some((_, bound)) if bound == binding => Ok(()),
         _ => Err(Error::refused("definition_changed", "the tool's definition changed after this request was made")
