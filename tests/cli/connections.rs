@@ -149,3 +149,11 @@ fn the_wall_says_what_was_attempted_where_and_what_is_missing_with_one_link() {
         text(&wall["token"])
     );
 }
+
+#[test]
+fn only_a_view_scope_is_listed_as_making_no_changes() {
+    let scopes = Sandbox::new().json("scopes");
+    let marks = scopes.as_array().unwrap().iter().map(|scope| format!("{} {}", scope["kind"], scope["canMakeChanges"]));
+    let marks: std::collections::BTreeSet<_> = marks.collect();
+    assert_eq!(Vec::from_iter(marks), [r#""admin" true"#, r#""edit" true"#, r#""view" false"#]);
+}

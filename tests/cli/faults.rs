@@ -23,6 +23,16 @@ fn assert_refuses(run: impl Fn(&str) -> Run + Sync, cause: &str) {
 }
 
 #[test]
+fn a_request_that_cannot_be_stored_whole_leaves_nothing_behind() {
+    let shop = Sandbox::new();
+    let jam = "CREATE TRIGGER jam BEFORE INSERT ON token_arguments BEGIN SELECT RAISE(ABORT, 'jammed'); END";
+    shop.db().execute_batch(jam).unwrap();
+    let before = shop.contents();
+    shop.run(r#"guard pr.create --args '{"title":"x"}'"#).exits(7).never_says("/connect/approve/");
+    assert_eq!(shop.contents(), before);
+}
+
+#[test]
 fn a_lock_is_waited_for_and_one_held_too_long_refuses_the_call() {
     let shop = Sandbox::new();
     let holder = shop.db();

@@ -98,6 +98,15 @@ fn a_caller_with_no_agent_is_the_agent_default() {
 }
 
 #[test]
+fn a_file_that_pins_a_servers_tools_takes_one_without_a_pin_as_gone() {
+    let shop = Sandbox::empty();
+    let tools = "listed = { level = 'read', pin = 'unreviewed' }\nmentioned = { level = 'read' }";
+    shop.write("p.toml", format!("version = 1\n[servers.s.tools]\n{tools}"));
+    shop.run("simulate mcp:s:listed --policy p.toml").exits(0).never_says("no longer lists");
+    shop.run("simulate mcp:s:mentioned --policy p.toml").exits(0).says("no longer lists");
+}
+
+#[test]
 fn a_tool_that_is_like_another_takes_its_traits_and_the_stricter_state() {
     let shop = Sandbox::new();
     shop.server("pay", &["give_back", "peek"]);

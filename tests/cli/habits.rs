@@ -77,6 +77,9 @@ fn slips_get_suggestions() {
     let shop = Sandbox::new();
     shop.run("simulat repo.read").exits(2).says("'simulate'");
     shop.run("set repo.read alow").exits(2).says("did you mean 'allow'");
+    shop.server("near", &["tag_ticket"]);
+    shop.server("far", &["tag_tickets"]);
+    shop.run("set mcp:far:tag_ticke off").exits(2).says("did you mean 'mcp:far:tag_tickets'");
     shop.run("tools strpie").exits(2).says("did you mean 'stripe'");
     shop.run("project set link_minuts 5").exits(2).says("did you mean 'link_minutes'");
     shop.run("--as alcie tools").exits(2).says("did you mean 'alice'");

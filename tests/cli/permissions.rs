@@ -274,4 +274,6 @@ fn each_kind_of_widening_is_marked_and_its_reverse_is_not() {
         assert!(widens(&one, &other) && widens(&other, &one), "{one}");
     }
     assert!(widens(test, &test.replace("'ask'", "['ask', 'execute']")));
+    let [implied, spelt_out] = ["level = 'write'", "level = 'write', state = 'ask'"].map(tool);
+    assert!(!widens(&implied, &spelt_out) && !widens(&spelt_out, &implied));
 }
