@@ -36,7 +36,8 @@ fn it_holds_a_keyed_digest_of_arguments_and_no_value_or_whole_token() {
         shop.run(&call("env.set")).exits(3).never_says("fake-123");
         assert!(!String::from_utf8_lossy(&std::fs::read(shop.store()).unwrap()).contains("fake-123"));
         let token = shop.token_for(&call("pr.create"), 4);
-        shop.ok("history --json").never_says("fake-123").never_says(&token).says(&token[..8]);
+        shop.ok("history --json").never_says("fake-123").never_says(&token);
+        assert_eq!(column(&shop.json("history --tool pr.create"), "token"), [&token[..8]; 2]);
         text(&shop.json("history --tool repo.read")[0]["argumentsDigest"])
     });
     assert_ne!(digests[0], digests[1]);

@@ -52,3 +52,16 @@ fn a_change_holds_from_the_next_call_however_it_is_written() {
     assert_eq!(shop.relay(&call), Ruling::PermissionRequired, "with no help from permitctl");
     assert!(shop.service.verify_history(&shop.who, None).unwrap().ok);
 }
+
+#[test]
+fn only_a_call_that_runs_takes_the_short_way_into_history() {
+    let mut shop = Shop::new();
+    let call = shop.relayed();
+    let unfiled_after = |shop: &mut Shop| -> (Ruling, u32) {
+        let count = "SELECT count(*) FROM unfiled_history";
+        (shop.relay(&call), shop.sandbox.db().query_row(count, [], |row| row.get(0)).unwrap())
+    };
+    assert_eq!(unfiled_after(&mut shop), (Ruling::Execute, 1));
+    shop.sandbox.ok("set mcp:s:look off");
+    assert_eq!(unfiled_after(&mut shop), (Ruling::Refuse, 0));
+}
