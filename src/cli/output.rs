@@ -235,17 +235,14 @@ fn paint(parts: &[(Style, &str)], colour: bool) -> String {
 /// On a terminal, a line is padded only as far as still fits.
 fn change_lines(changes: &[Change], colour: bool, stream: &Term) -> String {
     let columns = stream.size_checked().map(|(_, columns)| usize::from(columns));
-    let parts = |change: &Change| {
-        let detail = change.detail.as_ref().map(|detail| format!("  ({detail})")).unwrap_or_default();
-        let widens = if change.widens { "  widens" } else { "" };
-        [format!("  {}", transition(&change.before, &change.after)), detail, widens.to_owned()]
-    };
     let width = changes.iter().map(|change| change.key.chars().count()).filter(|width| *width <= 56).max().unwrap_or(0);
     let line = |change: &Change| {
-        let [step, detail, widens] = &parts(change);
+        let step = format!("  {}", transition(&change.before, &change.after));
+        let detail = change.detail.as_ref().map(|detail| format!("  ({detail})")).unwrap_or_default();
+        let widens = if change.widens { "  widens" } else { "" };
         let rest = step.chars().count() + detail.chars().count() + widens.len();
         let width = columns.map_or(width, |columns| width.min(columns.saturating_sub(rest)));
-        paint(&[(Style::new(), &format!("{:width$}{step}", change.key)), (DIM, detail), (WARNING, widens)], colour)
+        paint(&[(Style::new(), &format!("{:width$}{step}", change.key)), (DIM, &detail), (WARNING, widens)], colour)
     };
     changes.iter().map(line).collect()
 }
