@@ -121,7 +121,7 @@ impl Size {
             let tool = format!("c0/job_{}", number % 3 * 3).parse()?;
             let guarded = filled.call(&tool, &"{}".parse()?, Some(&connections[number % connections.len()]))?;
             let (call, event) = guarded.record.context("the call was not recorded")?;
-            filled.open()?.0.record_outcomes(&vec![
+            filled.open()?.0.record_outcomes(&mut vec![
                 Outcome {
                     project,
                     event,

@@ -10,10 +10,10 @@ use super::wording::{self, Told};
 use crate::approval::{Status, TokenText};
 use crate::error::{Error, ErrorKind, Result};
 use crate::guard::Report;
-use crate::model::{Ruling, ToolId};
+use crate::model::{Digest, Ruling, ToolId};
 use crate::protocol::{self, Answer, Fault, Object, Style, meta, names};
 use crate::service::Guarded;
-use crate::service::gateway::{Ending, Relayed, Ruled, Running, closed};
+use crate::service::gateway::{DISCONNECTED, Ending, Relayed, Ruled, Running, closed};
 use crate::upstream::{self, Progress};
 use hyper::HeaderMap;
 use std::sync::Arc;
@@ -29,8 +29,15 @@ pub struct Exchange<'a> {
     pub session: &'a Session,
     pub style: Style,
     pub outbox: &'a Outbox,
-    /// Those of a modern HTTP request.
-    pub headers: Option<HeaderMap>,
+    pub envelope: Envelope,
+}
+
+/// What HTTP adds to a request.
+#[derive(Default)]
+pub struct Envelope {
+    pub key: Option<Digest>,
+    /// Those of a modern request, which must mirror its arguments.
+    pub headers: Option<Box<HeaderMap>>,
 }
 
 pub struct Asked<'a> {
@@ -89,8 +96,8 @@ impl<'a> Asked<'a> {
                 return Ok(Gate::HeaderMismatch(fault));
             }
             let running = known.map(|(live, known)| Running { server: live.server.clone(), definition: known.digest });
-            let arguments = self.call.arguments.clone();
-            let call = Relayed { seat: *seat, tool: tool.clone(), arguments, running, token: self.token.clone() };
+            let (key, arguments) = (self.exchange.envelope.key, self.call.arguments.clone());
+            let call = Relayed { seat: *seat, key, tool: tool.clone(), arguments, running, token: self.token.clone() };
             let entered = match std::mem::take(&mut durably) {
                 true => Box::pin(gateway.ledger.guard_durably(call)).await?,
                 false => gateway.ledger.guard(call).await?,
@@ -98,12 +105,13 @@ impl<'a> Asked<'a> {
             match (entered, live.take()) {
                 ((_, Some(receipt)), Some(live)) => return Ok(Gate::Open(live, receipt)),
                 ((Ruled::NeedsDurability, _), same) => (live, durably) = (same, true),
-                ((Ruled::NeedsServer(server), _), _) => match self.caller.start(&tool.connector, *server).ready().await
-                {
-                    Ok(started) if started.tool(&tool.name).is_none() => return Err(unknown_tool(&self.call.name)),
-                    Ok(started) => live = Some(started),
-                    Err(error) => return Ok(Gate::NoServer(error)),
-                },
+                ((Ruled::NeedsServer(server), _), _) => {
+                    match Box::pin(self.caller.start(&tool.connector, *server).ready()).await {
+                        Ok(started) if started.tool(&tool.name).is_none() => return Err(unknown_tool(&self.call.name)),
+                        Ok(started) => live = Some(started),
+                        Err(error) => return Ok(Gate::NoServer(error)),
+                    }
+                }
                 ((Ruled::Decided(mut guarded), _), server) => {
                     drop(server);
                     if !Box::pin(self.hold(&mut guarded, std::mem::take(&mut may_hold))).await? {
@@ -143,7 +151,7 @@ impl<'a> Asked<'a> {
     }
 
     fn header_mismatch(&self, tool: &LiveTool) -> Option<Fault> {
-        let given = self.exchange.headers.as_ref().filter(|_| self.token.is_none())?;
+        let given = self.exchange.envelope.headers.as_ref().filter(|_| self.token.is_none())?;
         let header = &tool.mirrors.iter().find(|mirror| !mirror.agrees(given, &self.call.arguments))?.header;
         Some(Fault::new(
             Fault::HEADER_MISMATCH,
@@ -202,6 +210,10 @@ impl<'a> Asked<'a> {
                 lock(&self.caller.routes).remove(&self.call.name);
                 let error = if tool.is_some() { &unknown_tool(&self.call.name) } else { error };
                 return Err(bad_params(error.to_string()));
+            }
+            // Over HTTP this ends as the status 401.
+            (DISCONNECTED, _) if self.exchange.envelope.key.is_some() => {
+                return Err(Fault::new(Fault::BAD_REQUEST, error.to_string()));
             }
             (_, ErrorKind::Failed) => {
                 self.caller.gateway.logger.say(format!("a call was refused: {error}"));

@@ -81,7 +81,8 @@ impl Ledger {
     pub async fn guard_durably(&self, call: Relayed) -> Result<Entered> {
         let books = self.books.clone();
         let guarded = self.books.desk.slow(move |service| {
-            let ruled = service.guard_relayed(&books.desk.account, [&call].into_iter(), Durability::PowerCut)?.pop();
+            let ruled =
+                service.guard_relayed(&books.desk.account, &mut [], [&call].into_iter(), Durability::PowerCut)?.pop();
             Ok(books.entered(&call, ruled.unwrap_or(Ok(Ruled::NeedsDurability))?))
         });
         guarded.await
@@ -89,9 +90,9 @@ impl Ledger {
 
     /// Writes the outcomes that are left, once the event loop has stopped.
     pub fn close(&self) {
-        let outcomes = std::mem::take(&mut *lock(&self.books.outcomes));
+        let mut outcomes = std::mem::take(&mut *lock(&self.books.outcomes));
         if !outcomes.is_empty() {
-            self.books.report(self.books.desk.pool.with(|service| service.record_outcomes(&outcomes)));
+            self.books.report(self.books.desk.pool.with(|service| service.record_outcomes(&mut outcomes)));
         }
     }
 }
@@ -103,8 +104,7 @@ impl Books {
             let turn = self.turn.read().await;
             // A call that was cancelled while it waited is not even decided.
             jobs.retain(|job| !job.answer.is_closed());
-            let calls = jobs.iter().map(|job| &job.call);
-            match self.desk.now(|service| service.guard_relayed(&self.desk.account, calls, Durability::KilledProcess)) {
+            match self.commit(&jobs) {
                 Ok(rulings) => {
                     for (job, ruled) in jobs.drain(..).zip(rulings) {
                         let _ = job.answer.send(ruled.map(|ruled| self.entered(&job.call, ruled)));
@@ -123,6 +123,18 @@ impl Books {
         }
     }
 
+    /// A commit of several calls writes History's indexes anyway, so the outcomes that wait go with it.
+    fn commit(&self, jobs: &[Job]) -> Result<Vec<Result<Ruled>>> {
+        let (account, calls) = (&self.desk.account, jobs.iter().map(|job| &job.call));
+        let mut outcomes = lock(&self.outcomes);
+        let taken = if jobs.len() > 1 { outcomes.len() } else { 0 };
+        let ended = &mut outcomes[..taken];
+        let rulings =
+            self.desk.now(|service| service.guard_relayed(account, ended, calls, Durability::KilledProcess))?;
+        outcomes.drain(..taken);
+        Ok(rulings)
+    }
+
     fn entered(self: &Arc<Self>, call: &Relayed, mut ruled: Ruled) -> Entered {
         let record = match &mut ruled {
             Ruled::Decided(guarded) if guarded.report.decision == Ruling::Execute => guarded.record.take(),
@@ -139,7 +151,7 @@ impl Books {
             sleep(OUTCOME_DELAY).await;
             let _turn = self.turn.read().await;
             let mut outcomes = lock(&self.outcomes);
-            match self.desk.now(|service| service.record_outcomes(&outcomes)) {
+            match self.desk.now(|service| service.record_outcomes(&mut outcomes)) {
                 // While the store is locked no call is let through, so no more pile up.
                 Err(error) if is_lock(&error) => self.has_outcomes.notify_one(),
                 written => {

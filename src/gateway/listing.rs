@@ -86,6 +86,11 @@ impl Caller {
         let _ = tokio::time::timeout(DISCOVERY_PATIENCE, self.discover()).await;
     }
 
+    /// Whether a call by this name goes straight to the guard.
+    pub fn has_route(&self, wire: &str) -> bool {
+        lock(&self.routes).contains_key(wire)
+    }
+
     pub async fn route(self: &Arc<Self>, wire: &str) -> Result<ToolId> {
         if let Some(tool) = lock(&self.routes).get(wire) {
             return Ok(tool.clone());

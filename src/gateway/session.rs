@@ -1,6 +1,6 @@
 //! A client's requests, whichever transport they came by.
 
-use super::call::{Asked, Exchange};
+use super::call::{Asked, Envelope, Exchange};
 use super::request::{Request, Wish, missing_meta, supported_versions};
 use super::servers::Servers;
 use super::{Gateway, lock, wording};
@@ -8,7 +8,6 @@ use crate::model::{Digest, ToolId};
 use crate::protocol::{self, Answer, Fault, Style, meta};
 use crate::service::gateway::Seat;
 use foldhash::HashMap;
-use hyper::HeaderMap;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -71,13 +70,8 @@ impl Session {
         Arc::new(Self { caller, initialized: false.into(), open, known_list, closed })
     }
 
-    /// Answers a request in a task of its own. `headers` are those that must mirror its arguments.
-    pub fn begin(
-        self: &Arc<Self>,
-        request: Request,
-        outbox: Outbox,
-        headers: Option<HeaderMap>,
-    ) -> Result<(), Outgoing> {
+    /// Answers a request in a task of its own.
+    pub fn begin(self: &Arc<Self>, request: Request, outbox: Outbox, envelope: Envelope) -> Result<(), Outgoing> {
         let style = request.style();
         let Request { id, wish, .. } = request;
         let mut open = lock(&self.open);
@@ -97,7 +91,7 @@ impl Session {
         self.initialized.fetch_or(matches!(wish, Wish::Initialize { .. }), Relaxed);
         let (session, key) = (self.clone(), id.clone());
         let task = tokio::spawn(async move {
-            let exchange = Exchange { session: &session, style, outbox: &outbox, headers };
+            let exchange = Exchange { session: &session, style, outbox: &outbox, envelope };
             let answer = session.answer(&id, wish, exchange).await;
             // The place is taken first, so that a client which reads nothing cannot make replies pile up.
             let place = outbox.reserve().await;

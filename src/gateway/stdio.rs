@@ -1,5 +1,6 @@
 //! MCP on standard input and output.
 
+use super::call::Envelope;
 use super::request::{self, Incoming};
 use super::session::{Caller, Outbox, Outgoing, Session};
 use crate::model::limits;
@@ -37,7 +38,7 @@ async fn read(session: &Arc<Session>, outbox: Outbox) {
             Line::TooLong => Err(request::too_large()),
         };
         let refusal = match incoming {
-            Ok(Incoming::Request(request)) => session.begin(request, outbox.clone(), None).err(),
+            Ok(Incoming::Request(request)) => session.begin(request, outbox.clone(), Envelope::default()).err(),
             Ok(Incoming::Cancel(id)) => {
                 session.cancel(&id);
                 None

@@ -61,10 +61,17 @@ impl<'a> Object<'a> {
     }
 
     pub fn to_json(&self) -> String {
-        let mut json = String::with_capacity(self.0.iter().map(|(key, value)| key.len() + value.len() + 4).sum());
+        let mut json =
+            String::with_capacity(self.0.iter().map(|(key, value)| key.len() + value.len() + 4).sum::<usize>() + 2);
         json.push('{');
         for (index, (key, value)) in self.0.iter().enumerate() {
-            json.extend([if index == 0 { "" } else { "," }, &quote(key), ":", value]);
+            json.push_str(if index == 0 { "" } else { "," });
+            match key {
+                // Only a key without escapes is borrowed from its JSON, and the program's own need none.
+                Cow::Borrowed(plain) => json.extend(["\"", plain, "\""]),
+                Cow::Owned(key) => json.push_str(&quote(key)),
+            }
+            json.extend([":", value]);
         }
         json + "}"
     }

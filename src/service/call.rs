@@ -232,7 +232,7 @@ impl<'a> Attempt<'a> {
             return Ok(None);
         }
         let event = Event {
-            tool: Some(self.found.action.id.to_string()),
+            tool: Some(self.found.action.id.text()),
             token: token.map(str::to_owned),
             arguments: Some(self.arguments),
             ran: decision == Ruling::Execute,
@@ -241,7 +241,7 @@ impl<'a> Attempt<'a> {
         let project = self.asker.project.id;
         let seq = match self.intent {
             Intent::RunAlone if event.ran => self.tx.record_unfiled(project, &event)?,
-            _ => self.tx.record(project, [event.clone()])?,
+            _ => self.tx.record(project, [&event])?,
         };
         Ok(Some((seq, event)))
     }

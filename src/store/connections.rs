@@ -44,7 +44,7 @@ fn link(row: &Row) -> rusqlite::Result<Link> {
 }
 
 impl Store {
-    /// One statement, and so no transaction: it runs for each HTTP request.
+    /// One statement, and so no transaction.
     pub fn key_holder(&self, project: &Name, key: Digest) -> Result<Option<(ProjectId, ConnectionId)>> {
         let sql = "SELECT l.project, l.connection FROM projects p, connections c, links l
                    WHERE p.key = ?1 AND c.key_digest = ?2 AND l.project = p.id AND l.connection = c.id";
@@ -72,6 +72,10 @@ impl Tx<'_> {
     pub fn add_connection(&self, name: &Name, person: PersonId, key: Digest) -> Result<ConnectionId> {
         let sql = "INSERT INTO connections (key, name, person, key_digest) VALUES (?1, ?2, ?3, ?4) RETURNING id";
         self.one(sql, (name.key(), name, person, key), |row| row.get(0))
+    }
+
+    pub fn connection_key(&self, connection: ConnectionId) -> Result<Option<Digest>> {
+        self.maybe("SELECT key_digest FROM connections WHERE id = ?1", [connection], |row| row.get(0))
     }
 
     pub fn set_connection_key(&self, connection: ConnectionId, key: Digest) -> Result<()> {

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::model::{Digest, Time, keyword};
 use rusqlite::Row;
 use serde::Serialize;
+use std::borrow::Borrow;
 
 const SEQ_BITS: u32 = 40;
 const LAST_SEQ: i64 = (1 << SEQ_BITS) - 1;
@@ -138,14 +139,14 @@ impl Tx<'_> {
     }
 
     /// Appends the events, and gives the number of the last one.
-    pub fn record(&self, project: ProjectId, events: impl IntoIterator<Item = Event>) -> Result<i64> {
+    pub fn record(&self, project: ProjectId, events: impl IntoIterator<Item: Borrow<Event>>) -> Result<i64> {
         let mut head = match self.head.get() {
             Some((moved, head)) if moved == project => head,
             _ => self.file_history(project)?,
         };
         for event in events {
-            head =
-                self.append("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", project, head, &event)?;
+            let sql = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+            head = self.append(sql, project, head, event.borrow())?;
         }
         self.head.set(Some((project, head)));
         Ok(head.seq)

@@ -38,6 +38,31 @@ fn only_a_live_key_of_that_project_gets_in() {
 }
 
 #[test]
+fn a_key_that_has_just_been_withdrawn_gets_401_whatever_it_sends() {
+    let rig = Rig::with_server();
+    let served = rig.serve(&rig.connect("laptop", "changes"));
+    let mut key = text(&rig.json("connection rotate laptop")["key"]);
+    let call = |params| request(1, "tools/call", params).to_string();
+    let bodies = [
+        call(look(json!({}))),
+        call(json!({ "name": "search_tools", "arguments": { "query": "look" } })),
+        call(json!({ "name": "s__unheard_of" })),
+        request(1, "tools/list", json!({})).to_string(),
+        cancellation(1).to_string(),
+        "not JSON".to_owned(),
+    ];
+    for body in &bodies {
+        let bearer = format!("Bearer {key}");
+        let opened = served.post(&[("authorization", &bearer)], request(0, "initialize", hello()));
+        let headers = [("authorization", &*bearer), ("mcp-session-id", &opened.header("mcp-session-id").unwrap())];
+        ran(served.post(&headers, &bodies[0]).json()["result"].take());
+        key = text(&rig.json("connection rotate laptop")["key"]);
+        assert_eq!(served.post(&headers, body).status, 401, "{body}");
+    }
+    assert_eq!(rig.calls("s"), bodies.len());
+}
+
+#[test]
 fn a_foreign_host_or_origin_is_refused() {
     let (rig, served) = served();
     let status = |header, value| served.post(&[(header, value)], request(1, "initialize", hello())).status;

@@ -3,9 +3,9 @@
 use crate::common::PASSWORD;
 use crate::{Shop, parse};
 use permitctl::analysis::Edit;
-use permitctl::model::{Mode, Ruling, Secret};
+use permitctl::model::{Digest, Mode, Ruling, Secret};
 use permitctl::policy::Reach;
-use permitctl::service::gateway::{Relayed, Ruled, Running};
+use permitctl::service::gateway::{Ending, Outcome, Relayed, Ruled, Running};
 use permitctl::service::{Commit, ConnectionEdit};
 use permitctl::store::Durability;
 use std::sync::Arc;
@@ -25,11 +25,16 @@ impl Shop {
             definition: policy.entry(&tool).unwrap().reported.unwrap(),
         };
         let seat = self.service.seat(&self.who, &parse("laptop")).unwrap();
-        Relayed { seat, tool, arguments: Arc::new(parse("{}")), running: Some(running), token: None }
+        Relayed { seat, key: None, tool, arguments: Arc::new(parse("{}")), running: Some(running), token: None }
     }
 
     fn relay(&mut self, call: &Relayed) -> Ruling {
-        match self.service.guard_relayed("account", [call].into_iter(), Durability::KilledProcess).unwrap().remove(0) {
+        match self
+            .service
+            .guard_relayed("account", &mut [], [call].into_iter(), Durability::KilledProcess)
+            .unwrap()
+            .remove(0)
+        {
             Ok(Ruled::Decided(guarded)) => guarded.report.decision,
             _ => panic!("it was not decided"),
         }
@@ -50,6 +55,41 @@ fn a_change_holds_from_the_next_call_however_it_is_written() {
 
     shop.sandbox.db().execute("DELETE FROM grants", []).unwrap();
     assert_eq!(shop.relay(&call), Ruling::PermissionRequired, "with no help from permitctl");
+    assert!(shop.service.verify_history(&shop.who, None).unwrap().ok);
+}
+
+#[test]
+fn a_call_is_decided_only_while_its_key_is_the_connections() {
+    let mut shop = Shop::new();
+    let mut call = shop.relayed();
+    let rotate = |shop: &Shop| shop.sandbox.json("connection rotate laptop")["key"].as_str().unwrap().to_owned();
+    call.key = Some(Digest::of(rotate(&shop).as_bytes()));
+    assert_eq!(shop.relay(&call), Ruling::Execute);
+
+    let renewed = Relayed { key: Some(Digest::of(rotate(&shop).as_bytes())), ..call.clone() };
+    let calls = [&renewed, &call].into_iter();
+    let ruled = shop.service.guard_relayed("account", &mut [], calls, Durability::KilledProcess).unwrap();
+    assert_eq!(
+        Vec::from_iter(ruled.into_iter().map(|ruled| ruled.err().map(|error| error.code))),
+        [None, Some("disconnected")]
+    );
+}
+
+#[test]
+fn outcomes_share_a_commit_with_later_calls() {
+    let mut shop = Shop::new();
+    let call = shop.relayed();
+    let mut commit = |ended: &mut [Outcome]| {
+        shop.service.guard_relayed("account", ended, [&call; 2].into_iter(), Durability::KilledProcess).unwrap()
+    };
+    let Ok(Ruled::Decided(guarded)) = commit(&mut []).remove(0) else { panic!("it was not decided") };
+    let (number, event) = guarded.record.unwrap();
+    commit(&mut [Outcome { project: call.seat.project, event, outcome: Ending::Ok, reason: None, call: number }]);
+
+    let rows = shop.sandbox.json("history --limit 5");
+    let rows = rows.as_array().unwrap();
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["event"])), ["call", "call", "outcome", "call", "call"]);
+    assert_eq!((&rows[2]["call"], &rows[2]["outcome"]), (&number.into(), &"ok".into()));
     assert!(shop.service.verify_history(&shop.who, None).unwrap().ok);
 }
 

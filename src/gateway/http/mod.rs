@@ -1,21 +1,24 @@
 //! MCP on Streamable HTTP, at `/mcp/PROJECT`.
 
+mod door;
 mod origin;
 mod response;
 
+use super::call::Envelope;
 use super::listen::{self, Request, Response};
 use super::request::{self, Incoming, Wish};
 use super::session::{Outgoing, Session};
 use super::{Gateway, lock};
 use crate::error::Result;
-use crate::model::{Digest, Name, limits};
+use crate::model::limits;
 use crate::os;
 use crate::protocol::{Fault, LEGACY, MODERN, Malformed, Style, headers};
 use crate::service::gateway::Seat;
+use door::{Door, Pass};
 use foldhash::HashMap;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::Body as _;
-use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use hyper::body::{Body as _, Incoming as Body};
+use hyper::header::{HeaderMap, HeaderValue};
 use hyper::{Method, StatusCode};
 use response::{CancelOnDrop, Refusal, Replies, empty, json, status_of};
 use std::net::SocketAddr;
@@ -31,6 +34,7 @@ const BACKLOG: usize = 64;
 
 pub struct Endpoint {
     gateway: Arc<Gateway>,
+    door: Door,
     pages: axum::Router,
     sessions: Mutex<HashMap<Seat, Sessions>>,
 }
@@ -38,16 +42,10 @@ pub struct Endpoint {
 /// By id, each with the time of its last use.
 type Sessions = HashMap<HeaderValue, (Arc<Session>, Instant)>;
 
-/// What a request showed to be let in.
-#[derive(Clone)]
-struct Pass {
-    project: Name,
-    key: Digest,
-}
-
 impl Endpoint {
     pub fn new(gateway: Arc<Gateway>, address: SocketAddr) -> Result<Self> {
-        Ok(Self { pages: crate::web::router(&gateway.desk.pool.path, address)?, gateway, sessions: Mutex::default() })
+        let pages = crate::web::router(&gateway.desk.pool.path, address)?;
+        Ok(Self { door: Door::new(&gateway), pages, gateway, sessions: Mutex::default() })
     }
 
     pub async fn answer(self: Arc<Self>, request: Request, peer: SocketAddr) -> Response {
@@ -65,19 +63,17 @@ impl Endpoint {
                 "the Host or Origin is neither loopback nor the public_url",
             ));
         }
-        let unknown =
-            || Refusal::new(StatusCode::UNAUTHORIZED, "send a key of this project as: Authorization: Bearer KEY");
-        let pass = Pass::shown(head.uri.path(), &head.headers).ok_or_else(unknown)?;
-        let seat = pass.seat(&self.gateway).await;
-        let seat = seat
-            .map_err(|error| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?
-            .ok_or_else(unknown)?;
+        let pass = Pass::shown(head.uri.path(), &head.headers)?;
+        if head.method == Method::POST {
+            return match self.post(&pass, head.headers, body).await {
+                // Whatever else is wrong, a key that is no good is told only that.
+                Err(refusal) => self.door.admit(&pass).await.and(Err(refusal)),
+                answered => answered,
+            };
+        }
+        let seat = self.door.admit(&pass).await?;
         let is_legacy = head.headers.contains_key(headers::SESSION);
         match head.method {
-            Method::POST => {
-                let incoming = read_body(&head.headers, body).await?;
-                self.post(seat, pass, head.headers, incoming).await
-            }
             Method::GET if is_legacy => {
                 let (session, (outbox, queue)) = (self.session(seat, &head.headers)?, mpsc::channel(BACKLOG));
                 let gateway = self.gateway.clone();
@@ -100,7 +96,24 @@ impl Endpoint {
         }
     }
 
-    async fn post(&self, seat: Seat, pass: Pass, given: HeaderMap, incoming: Incoming) -> Result<Response, Refusal> {
+    /// A call that goes straight to the guard has its key checked there, in the transaction that decides it.
+    async fn take_in(&self, pass: &Pass, given: &HeaderMap, body: Body) -> Result<(Seat, Incoming), Refusal> {
+        let Some(seat) = self.door.last_seat(pass) else {
+            return Ok((self.door.admit(pass).await?, read_body(given, body).await?));
+        };
+        let incoming = read_body(given, body).await?;
+        match &incoming {
+            Incoming::Request(request::Request { wish: Ok(Wish::Call(call)), .. })
+                if self.gateway.caller(seat).has_route(&call.name) =>
+            {
+                Ok((seat, incoming))
+            }
+            _ => Ok((self.door.admit(pass).await?, incoming)),
+        }
+    }
+
+    async fn post(&self, pass: &Pass, given: HeaderMap, body: Body) -> Result<Response, Refusal> {
+        let (seat, incoming) = self.take_in(pass, &given, body).await?;
         let says_modern = given.get(headers::VERSION).is_some_and(|version| version == MODERN);
         let request = match incoming {
             Incoming::Request(request) => request,
@@ -114,7 +127,7 @@ impl Endpoint {
             }
         };
         let refuse = |fault| Refusal(StatusCode::BAD_REQUEST, Malformed { id: Some(request.id.clone()), fault });
-        let (style, mut opened) = (request.style(), None);
+        let (style, key, mut opened) = (request.style(), Some(pass.key), None);
         let session = match (style, &request.wish) {
             (Style::Modern, _) => {
                 check_mirrors(&request, &given).map_err(refuse)?;
@@ -130,7 +143,8 @@ impl Endpoint {
         };
         let (outbox, queue) = mpsc::channel(BACKLOG);
         if matches!(request.wish, Ok(Wish::Listen { .. })) {
-            let (gateway, session, outbox) = (self.gateway.clone(), session.clone(), outbox.clone());
+            let (gateway, pass, session, outbox) =
+                (self.gateway.clone(), pass.clone(), session.clone(), outbox.clone());
             tokio::spawn(async move {
                 tokio::select! {
                     () = outbox.closed() => {}
@@ -140,10 +154,13 @@ impl Endpoint {
         }
         let is_modern = style == Style::Modern;
         let mut replies = Replies { queue, _cancel: is_modern.then(|| CancelOnDrop(session.clone())) };
-        let first = match session.begin(request, outbox, is_modern.then_some(given)) {
+        let first = match session.begin(request, outbox, Envelope { key, headers: is_modern.then(|| given.into()) }) {
             Ok(()) => replies.queue.recv().await,
             Err(refusal) => Some(refusal),
         };
+        if matches!(first, Some(Outgoing::Reply(_, Some(_)))) {
+            self.door.admit(pass).await?;
+        }
         let mut response = match first {
             Some(Outgoing::Reply(reply, code)) => json(if is_modern { status_of(code) } else { StatusCode::OK }, reply),
             notice => replies.stream(notice),
@@ -190,26 +207,7 @@ impl Endpoint {
     }
 }
 
-impl Pass {
-    fn shown(path: &str, given: &HeaderMap) -> Option<Self> {
-        let project = percent_encoding::percent_decode_str(path.strip_prefix("/mcp/")?.trim_end_matches('/'));
-        let (scheme, key) = given.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-        let key = scheme.eq_ignore_ascii_case("bearer").then(|| Digest::of(key.trim().as_bytes()))?;
-        Some(Self { project: project.decode_utf8().ok()?.parse().ok()?, key })
-    }
-
-    async fn seat(&self, gateway: &Gateway) -> Result<Option<Seat>> {
-        gateway.desk.quick(|service| service.seat_with_key(&self.project, self.key)).await
-    }
-
-    /// Resolves once the key no longer works.
-    async fn withdrawn(&self, gateway: &Gateway) {
-        let mut revisions = gateway.projects.subscribe();
-        while revisions.changed().await.is_ok() && !matches!(self.seat(gateway).await, Ok(None)) {}
-    }
-}
-
-async fn read_body(given: &HeaderMap, body: hyper::body::Incoming) -> Result<Incoming, Refusal> {
+async fn read_body(given: &HeaderMap, body: Body) -> Result<Incoming, Refusal> {
     if !headers::has_type(given, headers::JSON) {
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send Content-Type: application/json"));
     }

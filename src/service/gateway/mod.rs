@@ -18,6 +18,9 @@ use crate::error::{Error, Result};
 use crate::model::{Digest, Name, Secret};
 use crate::store::{ConnectionId, Link, Project, ProjectId, Tx};
 
+/// The code of the error for a connection that is gone, or whose key has been replaced.
+pub const DISCONNECTED: &str = "disconnected";
+
 /// A connection in one project. It says who calls, and nothing of what they may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Seat {
@@ -46,11 +49,12 @@ impl Seat {
     }
 
     fn place(self, tx: &Tx) -> Result<(Project, Link)> {
-        tx.project(self.project)?.zip(tx.link(self.project, self.connection)?).ok_or_else(|| {
-            Error::refused("disconnected", "this assistant has been disconnected")
-                .hint("its person can connect it again")
-        })
+        tx.project(self.project)?.zip(tx.link(self.project, self.connection)?).ok_or_else(disconnected)
     }
+}
+
+fn disconnected() -> Error {
+    Error::refused(DISCONNECTED, "this assistant has been disconnected").hint("its person can connect it again")
 }
 
 impl Service {

@@ -2,7 +2,7 @@
 //!
 //! That is asked under each call's own write lock, so what is used is just what a new read would give.
 
-use super::Seat;
+use super::{Relayed, Seat, disconnected};
 use crate::error::Result;
 use crate::model::{Digest, ToolId};
 use crate::service::Call;
@@ -17,8 +17,16 @@ const MOST_KEPT: usize = 1_024;
 #[derive(Default)]
 pub struct Recall {
     outside_writes: Option<i64>,
-    /// By caller, tool and live definition. No call changes any of it.
-    reads: HashMap<(Seat, ToolId, Option<Digest>), (Asker, Situation)>,
+    /// No call changes any of it.
+    reads: HashMap<Question, (Asker, Situation)>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Question {
+    seat: Seat,
+    key: Option<Digest>,
+    tool: ToolId,
+    live: Option<Digest>,
 }
 
 impl Recall {
@@ -32,13 +40,17 @@ impl Recall {
     pub(super) fn read(
         &mut self,
         tx: &Tx,
-        (seat, account): (Seat, &str),
-        tool: &ToolId,
+        account: &str,
+        relayed: &Relayed,
         call: Call,
     ) -> Result<&(Asker, Situation)> {
-        Ok(match self.reads.entry((seat, tool.clone(), call.live)) {
+        let Relayed { seat, key, ref tool, .. } = *relayed;
+        Ok(match self.reads.entry(Question { seat, key, tool: tool.clone(), live: call.live }) {
             Entry::Occupied(kept) => kept.into_mut(),
             Entry::Vacant(place) => {
+                if key.is_some() && key != tx.connection_key(seat.connection)? {
+                    return Err(disconnected());
+                }
                 let asker = seat.asker(tx, account)?;
                 let found = asker.situation(tx, call)?;
                 place.insert((asker, found))

@@ -16,6 +16,8 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Relayed {
     pub seat: Seat,
+    /// The key that it came with, if it came over HTTP. It must still be the connection's.
+    pub key: Option<Digest>,
     pub tool: ToolId,
     pub arguments: Arc<Arguments>,
     pub running: Option<Running>,
@@ -48,6 +50,7 @@ keyword! {
 pub struct Outcome {
     #[serde(skip)]
     pub project: ProjectId,
+    /// The call's own row, which is made into that of its outcome.
     #[serde(skip)]
     pub event: Event,
     pub outcome: Ending,
@@ -59,16 +62,19 @@ pub struct Outcome {
 }
 
 impl Service {
-    /// As [`Self::guard`], for each call in turn, with one commit for all. The outer error refuses them all.
+    /// As [`Self::guard`], for each call in turn, with one commit for all and for the calls that have `ended`. The
+    /// outer error refuses them all.
     pub fn guard_relayed<'a>(
         &mut self,
         account: &str,
+        ended: &mut [Outcome],
         calls: impl ExactSizeIterator<Item = &'a Relayed>,
         durability: Durability,
     ) -> Result<Vec<Result<Ruled>>> {
         let recall = std::mem::take(&mut self.recall);
         let tx = self.begin_write(durability)?;
         let mut recall = recall.checked(&tx)?;
+        record_outcomes(&tx, ended)?;
         let intent = if calls.len() == 1 { Intent::RunAlone } else { Intent::Run };
         let ruled = calls.map(|call| match rule(&tx, account, call, (intent, durability), &mut recall) {
             Err(error) if error.kind == ErrorKind::Failed => Err(error),
@@ -80,22 +86,8 @@ impl Service {
         Ok(ruled)
     }
 
-    pub fn record_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()> {
-        let recall = std::mem::take(&mut self.recall);
-        let tx = self.begin_write(Durability::KilledProcess)?;
-        for run in outcomes.chunk_by(|one, next| one.project == next.project) {
-            let events = run.iter().map(|outcome| Event {
-                kind: EventKind::Outcome,
-                detail: serde_json::to_string(outcome).unwrap_or_default(),
-                ..outcome.event.clone()
-            });
-            if tx.project(run[0].project)?.is_some() {
-                tx.record(run[0].project, events)?;
-            }
-        }
-        tx.commit()?;
-        self.recall = recall;
-        Ok(())
+    pub fn record_outcomes(&mut self, outcomes: &mut [Outcome]) -> Result<()> {
+        self.guard_relayed("", outcomes, std::iter::empty(), Durability::KilledProcess).map(drop)
     }
 
     /// The call that one of this connection's signature requests is for.
@@ -121,6 +113,19 @@ impl Service {
     }
 }
 
+fn record_outcomes(tx: &Tx, outcomes: &mut [Outcome]) -> Result<()> {
+    for outcome in outcomes.iter_mut() {
+        outcome.event.detail = serde_json::to_string(outcome).unwrap_or_default();
+        outcome.event.kind = EventKind::Outcome;
+    }
+    for run in outcomes.chunk_by(|one, next| one.project == next.project) {
+        if tx.project(run[0].project)?.is_some() {
+            tx.record(run[0].project, run.iter().map(|outcome| &outcome.event))?;
+        }
+    }
+    Ok(())
+}
+
 fn rule(
     tx: &Tx,
     account: &str,
@@ -128,10 +133,10 @@ fn rule(
     (intent, durability): (Intent, Durability),
     recall: &mut Recall,
 ) -> Result<Ruled> {
-    let Relayed { seat, tool, arguments, running, token } = relayed;
+    let Relayed { tool, arguments, running, token, .. } = relayed;
     let live = running.as_ref().map(|running| running.definition);
     let call = Call { tool: &ToolRef::Full(tool.clone()), arguments, agent: None, live };
-    let (asker, found) = recall.read(tx, (*seat, account), tool, call)?;
+    let (asker, found) = recall.read(tx, account, relayed, call)?;
     let attempt = Attempt::new(tx, asker, found, call, intent)?;
     let server = found.policy.server(&tool.connector)?;
     let row = attempt.row()?;
