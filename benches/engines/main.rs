@@ -43,9 +43,8 @@ fn main() -> Result<()> {
         for Contest { name, goals, ours, theirs } in contests(&peers, folder.path(), size)? {
             let jobs: Vec<&Job> = [&ours].into_iter().chain(theirs.iter().map(|(_, job)| job)).collect();
             let times = race(jobs.len(), 5, Duration::from_secs(3), |index| jobs[index].milliseconds())?;
-            let cost = |index: usize| {
-                anyhow::Ok(format!("{} ms, {:.0} MB", figure(times[index]), jobs[index].peak_megabytes()?))
-            };
+            let cost =
+                |index: usize| anyhow::Ok(format!("{} ms, {:.0} MB", figure(times[index]), jobs[index].weight()?.0));
             let others = theirs
                 .iter()
                 .zip(1..)

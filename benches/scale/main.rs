@@ -48,6 +48,7 @@ const LINES: &[Line] = &[
     ("history prune --before now --dry-run", 0, None),
     ("simulate --batch calls.jsonl", 0, None),
     ("simulate c0/jbo_1", 2, None),
+    ("simulate jbo_1", 2, None),
     ("connectors", 0, None),
     ("tools", 0, None),
     ("tools --json", 0, None),
@@ -67,6 +68,8 @@ const LINES: &[Line] = &[
     ("classify mcp:s0:tool_1 --like c0/job_2 --dry-run", 0, None),
     ("classify s0 --from-hints --dry-run", 0, None),
     ("agent set a0 --forbid c0/job_1 --dry-run", 0, None),
+    ("agent set a0 --forbid mcp:s0:*_1 --dry-run", 0, None),
+    ("agent set a0 --forbid *.unheard_of --dry-run", 0, None),
     ("member set alice --role editor --dry-run", 0, None),
     ("connection set k0 --mode read-only --dry-run", 0, None),
     ("connection remove k0 --dry-run", 0, None),
@@ -82,6 +85,7 @@ const LINES: &[Line] = &[
     ("member add bob --role viewer --dry-run", 0, None),
     ("member invite signer --dry-run", 0, None),
     ("member remove signer --dry-run", 0, None),
+    ("member remove alice --as signer --dry-run", 0, None),
     ("connection add z --mode read-only --dry-run", 0, None),
     ("connection rotate k0 --dry-run", 0, None),
     ("connection config k0 --client cursor", 0, None),
@@ -90,6 +94,7 @@ const LINES: &[Line] = &[
     ("project show", 0, None),
     ("project set link_minutes 10 --dry-run", 0, None),
     ("project remove --dry-run", 0, None),
+    ("project remove --yes", 0, None),
     ("schema", 0, None),
     ("completions zsh", 0, None),
     ("check", 0, None),
@@ -110,7 +115,7 @@ fn main() -> Result<()> {
     let bare = |floor: usize, verb: &str| Job::new(folder.path(), &floors[floor], &format!("{verb} bare.db"));
     bare(0, "make").output()?;
     println!(
-        "| Command (ms) | {} | Large, MB | Large over bare | Over trimmed |\n|---|--:|--:|--:|--:|---|--:|",
+        "| Command (ms) | {} | Large, MB | Growth of time, memory, output | Large over bare | Over trimmed |\n|---|--:|--:|--:|--:|---|---|--:|",
         SIZES.map(|size| size.name).join(" | ")
     );
     for &(line, exit, against) in LINES.iter().filter(|(line, ..)| line.contains(&only)) {
@@ -127,9 +132,14 @@ fn main() -> Result<()> {
             let missed = if ratio > goal { " (missed)" } else { "" };
             format!("{ratio:.2}x a {verb} of {} ms{missed} | {:.2}x", figure(times[3]), times[2] / times[4])
         });
-        let peak = prepare(&mut stores[2], line)?.peak_megabytes()?;
+        let mut weigh = |index: usize| {
+            let (megabytes, bytes) = prepare(&mut stores[index], line)?.exiting(exit).weight()?;
+            anyhow::Ok([times[index], megabytes, bytes as f64])
+        };
+        let (tenth, large) = (weigh(1)?, weigh(2)?);
+        let (peak, growth) = (large[1], [0, 1, 2].map(|part| format!("{:.1}x", large[part] / tenth[part])).join(", "));
         let cells: Vec<_> = times[..SIZES.len()].iter().map(|time| figure(*time)).collect();
-        println!("| `{line}` | {} | {peak:.0} | {} |", cells.join(" | "), ratio.unwrap_or("|".into()));
+        println!("| `{line}` | {} | {peak:.0} | {growth} | {} |", cells.join(" | "), ratio.unwrap_or("|".into()));
     }
     let served = stores.iter_mut().map(Served::start).collect::<Result<Vec<_>>>()?;
     println!("\n| Page or MCP request (ms) | {} |\n|---|--:|--:|--:|", SIZES.map(|size| size.name).join(" | "));
@@ -139,10 +149,14 @@ fn main() -> Result<()> {
         })?;
         println!("| `{}` | {} |", request.0, times.into_iter().map(figure).collect::<Vec<_>>().join(" | "));
     }
-    let slowest = served.iter().zip(&mut stores).map(|(served, store)| {
-        (0..10).try_fold(0.0, |most: f64, _| anyhow::Ok(most.max(served.announcement_milliseconds(store)?))).map(figure)
-    });
-    println!("| From a save to `list_changed`, slowest of 10 | {} |", slowest.collect::<Result<Vec<_>>>()?.join(" | "));
+    for listeners in [1, 100] {
+        let slowest = served.iter().zip(&mut stores).map(|(served, store)| {
+            let once = |most: f64, _| anyhow::Ok(most.max(served.announcement_milliseconds(store, listeners)?));
+            (0..10).try_fold(0.0, once).map(figure)
+        });
+        let slowest = slowest.collect::<Result<Vec<_>>>()?.join(" | ");
+        println!("| From a save to `list_changed`, slowest of 10, with up to {listeners} listening | {slowest} |");
+    }
     let idle = served.iter().map(|served| Ok(figure(served.idle_milliseconds()?))).collect::<Result<Vec<_>>>()?;
     println!("| Processor time in a second of idling | {} |", idle.join(" | "));
     Ok(())
@@ -164,7 +178,13 @@ fn prepare(store: &mut Filled, line: &str) -> Result<Job> {
         }
     }
     store.close();
-    Ok(Job::new(store.folder.path(), PERMITCTL, &format!("--store store.db --project shop {line}")))
+    let folder = store.folder.path();
+    let file = if line.starts_with("project remove --yes") { "copy.db" } else { "store.db" };
+    if file != "store.db" {
+        std::fs::copy(folder.join("store.db"), folder.join(file))?;
+        std::fs::File::open(folder.join(file))?.sync_all()?;
+    }
+    Ok(Job::new(folder, PERMITCTL, &format!("--store {file} --project shop {line}")))
 }
 
 /// Builds the bare process twice: on rusqlite as it comes, and with the SQLite options that permitctl is built with.

@@ -31,6 +31,7 @@ pub const REQUESTS: &[(&str, &str)] = &[
     (r#"tools/call run_approved {"token":"SIGNED"}"#, "xxxx"),
     ("tools/call s0__tool_2 {}", "permission_required"),
     (r#"tools/call search_tools {"query":"tool_2"}"#, "tool_2"),
+    (r#"tools/call search_tools {"query":"unheard"}"#, "Found 0 tools"),
     (r#"tools/call describe_tool {"name":"s0__tool_2"}"#, "inputSchema"),
     (r#"tools/call request_permissions {"tool":"s0__tool_2"}"#, "/connect/approve/"),
 ];
@@ -54,7 +55,7 @@ impl Served {
             process,
             address: String::new(),
             cookie: String::new(),
-            key: store.key.clone(),
+            key: store.keys[0].expose().to_owned(),
             form_token: String::new(),
         };
         let line = BufReader::new(output.context("no output")?).lines().next().context("serve did not start")??;
@@ -96,17 +97,24 @@ impl Served {
         Ok(taken.as_secs_f64() * 1e3)
     }
 
-    /// From the start of a save in another process until a listening client hears that its list changed.
-    pub fn announcement_milliseconds(&self, store: &mut Filled) -> Result<f64> {
+    /// From the start of a save in another process until so many connections have each heard that their list changed.
+    pub fn announcement_milliseconds(&self, store: &mut Filled, listeners: usize) -> Result<f64> {
         let (start, headers, body) =
             self.mcp("subscriptions/listen", "", json!({ "notifications": { "toolsListChanged": true } }));
-        let mut lines = BufReader::new(self.open(&start, &headers, &body)?).lines().map_while(Result::ok);
-        ensure!(lines.any(|line| line.contains("acknowledged")), "it does not let a client listen");
+        let mut streams = Vec::new();
+        for key in store.keys.iter().take(listeners) {
+            let stream = self.open(&start, &headers.replace(&self.key, key.expose()), &body)?;
+            let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
+            ensure!(lines.any(|line| line.contains("acknowledged")), "it does not let a client listen");
+            streams.push(lines);
+        }
         // So that the save falls anywhere between two of the gateway's looks.
         std::thread::sleep(Duration::from_millis(fastrand::u64(..250)));
         let started = Instant::now();
-        store.toggle_scope("mcp:e:view")?;
-        ensure!(lines.any(|line| line.contains("list_changed")), "the change was not announced");
+        store.toggle_tool()?;
+        for mut lines in streams {
+            ensure!(lines.any(|line| line.contains("list_changed")), "the change was not announced");
+        }
         Ok(started.elapsed().as_secs_f64() * 1e3)
     }
 

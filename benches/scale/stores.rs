@@ -1,8 +1,9 @@
 //! Stores of three sizes, filled through the product's own use cases.
 
 use anyhow::{Context, Result};
+use permitctl::analysis::Edit;
 use permitctl::approval::TokenText;
-use permitctl::model::{Arguments, Mode, Name, Secret, ToolRef};
+use permitctl::model::{Arguments, Mode, Name, Secret, State, ToolRef};
 use permitctl::policy_file::{self, Depth};
 use permitctl::service::gateway::{Ending, Outcome};
 use permitctl::service::{Answer, Applying, Call, Commit, ConnectionEdit, Origin, Proof, Service, Who};
@@ -26,10 +27,11 @@ pub struct Filled {
     /// The owner, with a code given.
     owner: Who,
     pub recovery_code: String,
-    /// The key of the connection `k0`.
-    pub key: String,
+    /// Those of the connections `k0`, `k1` and so on.
+    pub keys: Vec<Secret>,
     pub runs: usize,
     minted: usize,
+    toggles: usize,
 }
 
 impl Size {
@@ -110,8 +112,9 @@ impl Size {
             keys.extend(service.connect(&owner, connection, &changes, Commit::Now)?.2);
         }
         let project = service.project(&owner)?.id;
-        let (recovery_code, key) = (recovery_codes[1].clone(), keys[0].expose().to_owned());
-        let mut filled = Filled { folder, service: Some(service), owner, recovery_code, key, runs: 0, minted: 0 };
+        let recovery_code = recovery_codes[1].clone();
+        let mut filled =
+            Filled { folder, service: Some(service), owner, recovery_code, keys, runs: 0, minted: 0, toggles: 0 };
         for _ in 0..self.of(2_000) {
             let tokens = (0..50).map(|_| filled.request()).collect::<Result<Vec<_>>>()?;
             filled.answer(&tokens, &Answer::Deny { note: None })?;
@@ -152,13 +155,12 @@ impl Filled {
         Ok(service.answer(who, tokens, answer, Commit::Now).map(drop)?)
     }
 
-    /// Takes the scope from the connection `k0`, or gives it back.
-    pub fn toggle_scope(&mut self, scope: &str) -> Result<()> {
-        let ((service, who), name, scope) = (self.open()?, "k0".parse()?, scope.parse()?);
-        let has_it = service.connection(who, &name)?.scopes.contains(&scope);
-        let mut edit = ConnectionEdit::default();
-        if has_it { &mut edit.remove } else { &mut edit.add }.push(scope);
-        Ok(service.edit_connection(who, &name, &edit, Commit::Now).map(drop)?)
+    /// Takes a tool off every connection's list, or puts it back.
+    pub fn toggle_tool(&mut self) -> Result<()> {
+        self.toggles += 1;
+        let edit = Edit::Set(vec!["mcp:s0:tool_0".parse()?], [State::Allow, State::Off][self.toggles % 2]);
+        let (service, who) = self.open()?;
+        Ok(service.edit(who, &edit, Commit::Now).map(drop)?)
     }
 
     pub fn deny_all(&mut self) -> Result<()> {

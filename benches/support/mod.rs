@@ -56,16 +56,14 @@ impl Job {
         Ok(taken.as_secs_f64() * 1e3)
     }
 
-    /// By GNU time, since a child of this process would start with this process's peak.
-    pub fn peak_megabytes(&self) -> Result<f64> {
+    /// Its peak memory in megabytes, and the bytes that it printed. By GNU time, since a child of this process would
+    /// start with this process's peak.
+    pub fn weight(&self) -> Result<(f64, usize)> {
         let mut time = Self::new(&self.folder, "/usr/bin/time", "-q -f %M -o peak").command();
-        time.arg(&self.program)
-            .args(&self.args)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .status()
-            .context("install GNU time")?;
-        Ok(std::fs::read_to_string(self.folder.join("peak"))?.trim().parse::<f64>()? * 1024.0 / 1e6)
+        let ended = time.arg(&self.program).args(&self.args).output().context("install GNU time")?;
+        ensure!(ended.status.code() == Some(self.exit), "{:?} ended with {}", self.args, ended.status);
+        let kibibytes: f64 = std::fs::read_to_string(self.folder.join("peak"))?.trim().parse()?;
+        Ok((kibibytes * 1024.0 / 1e6, ended.stdout.len() + ended.stderr.len()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Every way to edit a policy by command, as a pure function from one policy to the next.
 
-use super::check_forbids;
+use super::forbids::{check_forbids, names_a_known_tool};
 use crate::error::{Error, Result};
 use crate::guard::{Action, Rules, Source, Standing};
 use crate::model::text::{listed, shell_word};
@@ -56,13 +56,14 @@ impl Edit {
             Self::Section(id, ..) | Self::ResetConnector(id) => Reach::Connector(id.clone()),
             Self::Setting { .. } => Reach::Frame,
             Self::Agent { name, forbid, .. } => {
-                let tools = forbid.iter().map(Pattern::literal).collect::<Option<_>>();
-                tools.map_or(Reach::All, Reach::Tools).and(Reach::Agent(name.clone()))
+                let named = |pattern: &Pattern| {
+                    pattern.literal().map_or_else(|| Reach::Match(pattern.clone()), |tool| Reach::Tools(vec![tool]))
+                };
+                Reach::Each(forbid.iter().map(named).collect()).and(Reach::Agent(name.clone()))
             }
             Self::RemoveAgent(name) => Reach::Agent(name.clone()).and(Reach::Tests),
             Self::AddServer { id, list, .. } | Self::UpdateServer { id, list, .. } => Reach::server(id, list.as_ref()),
-            // Whether a `forbids` entry still names anything depends on every tool.
-            Self::RemoveServer(_) => Reach::All,
+            Self::RemoveServer(id) => Reach::Forbidders(id.clone()),
         }
     }
 
@@ -303,9 +304,12 @@ fn remove_server(policy: &mut Policy, before: &Rules, id: &ConnectorId) -> Resul
     policy.connectors.remove(id);
     let after = Rules::new(policy);
     for (name, agent) in &policy.agents {
-        let orphaned =
-            |pattern: &&Pattern| check_forbids(&after, pattern).is_err() && check_forbids(before, pattern).is_ok();
-        if let Some(pattern) = agent.forbids.iter().filter(|pattern| !pattern.has_wildcard()).find(orphaned) {
+        let orphaned = |pattern: &&Pattern| {
+            pattern
+                .literal()
+                .is_some_and(|typed| names_a_known_tool(before, &typed) && !names_a_known_tool(&after, &typed))
+        };
+        if let Some(pattern) = agent.forbids.iter().find(orphaned) {
             return Err(Error::refused(
                 "server_in_use",
                 format!("agent {name} forbids {pattern}, a tool of this server"),

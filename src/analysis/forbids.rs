@@ -13,16 +13,19 @@ pub fn check_forbids(rules: &Rules, pattern: &Pattern) -> Result<Option<String>>
         let idle = !rules.policy.connector_ids().into_iter().any(|id| pattern.matches_in(id, rules.names_of(id)));
         return Ok(idle.then(|| format!("the forbids entry '{pattern}' matches no known tool yet")));
     };
-    let known = match &typed {
+    if names_a_known_tool(rules, &typed) {
+        return Ok(None);
+    }
+    let message = format!("the forbids entry '{pattern}' names nothing known");
+    Err(Error { message, ..rules.unknown(&typed) })
+}
+
+pub(super) fn names_a_known_tool(rules: &Rules, typed: &ToolRef) -> bool {
+    match typed {
         ToolRef::Full(id) => rules.policy.known_connector(&id.connector).is_some() && rules.action(id).is_some(),
         ToolRef::Bare(name) => {
             let on_server = || rules.policy.connectors.values().any(|connector| connector.tools.contains_key(name));
             !rules.holders(name).is_empty() || on_server()
         }
-    };
-    if known {
-        return Ok(None);
     }
-    let message = format!("the forbids entry '{pattern}' names nothing known");
-    Err(Error { message, ..rules.unknown(&typed) })
 }

@@ -1,5 +1,6 @@
 //! Pure questions about whole policies: what an edit does to one, what is wrong with one, and what differs between two.
 
+mod census;
 mod changes;
 mod decisions;
 mod edit;
@@ -9,6 +10,7 @@ mod policy_tests;
 mod proposal;
 mod tool_changes;
 
+pub use census::{Census, Tally};
 pub use changes::{Change, changes, transition};
 pub use decisions::{DecisionChange, decision_changes};
 pub use edit::{Edit, check_like, press_section};

@@ -3,7 +3,7 @@
 use super::args::{Confirmed, DryRun, Global};
 use super::output::{Format, Output};
 use super::{Done, Exit, prompt};
-use crate::analysis::Edit;
+use crate::analysis::{Census, Edit};
 use crate::error::{Error, Result};
 use crate::model::Name;
 use crate::os;
@@ -119,6 +119,14 @@ impl Context {
         }
         let (service, who) = self.service()?;
         Ok(service.policy(who, reach)?.1)
+    }
+
+    pub fn census(&mut self) -> Result<Census> {
+        if let Some(policy) = self.policy_without_store()? {
+            return Ok(Census::of(policy));
+        }
+        let (service, who) = self.service()?;
+        service.census(who)
     }
 
     pub fn edit(&mut self, edit: &Edit, dry: DryRun) -> Done {

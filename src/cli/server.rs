@@ -3,10 +3,9 @@
 use super::args::DryRun;
 use super::table::or_blank;
 use super::{Context, Done, Exit, complete, server_import, server_sync};
-use crate::analysis::Edit;
+use crate::analysis::{Census, Edit, Tally};
 use crate::clients;
 use crate::error::{Error, Result};
-use crate::guard::{Rules, Standing};
 use crate::model::text::{joined, shell_word};
 use crate::model::{ConnectorId, Name, Secret, ToolList, limits};
 use crate::os;
@@ -121,18 +120,18 @@ struct Row<'a> {
     prefix: Option<&'a str>,
     timeout: u64,
     tools: usize,
-    unreviewed: Vec<Name>,
+    unreviewed: &'a [Name],
     /// Tools that it no longer lists; their settings stay.
-    gone: Vec<Name>,
+    gone: &'a [Name],
 }
 
 impl Command {
     pub fn run(self, cx: &mut Context) -> Done {
         match self {
             Self::List => {
-                let policy = cx.policy(&Reach::All)?;
-                let rules = Rules::new(&policy);
-                let rows = policy.servers().map(|(id, server)| Row::new(&rules, id, server));
+                let census = cx.census()?;
+                let tallies = census.tallies();
+                let rows = census.policy.servers().map(|(id, server)| Row::new(id, server, &tallies[id]));
                 cx.out.list(rows, &["Server", "Tools", "Unreviewed", "Reached by"], |row| {
                     vec![
                         row.name.to_string(),
@@ -144,9 +143,9 @@ impl Command {
                 Ok(Exit::Done)
             }
             Self::Show(Named { id }) => {
-                let policy = cx.policy(&Reach::Connector(id.clone()))?;
-                let server = policy.server(&id)?;
-                let row = Row::new(&Rules::new(&policy), policy.connector(&id)?, server);
+                let census = Census::of(cx.policy(&Reach::Connector(id.clone()))?);
+                let (server, tallies) = (census.policy.server(&id)?, census.tallies());
+                let row = Row::new(census.policy.connector(&id)?, server, &tallies[&id]);
                 cx.out.show(&row, &row.fields());
                 Ok(Exit::Done)
             }
@@ -248,16 +247,15 @@ fn merge_pairs(into: &mut BTreeMap<String, String>, pairs: &[String], flag: &str
 }
 
 impl<'a> Row<'a> {
-    fn new(rules: &Rules, id: &'a ConnectorId, server: &'a Server) -> Self {
-        let (gone, tools): (Vec<_>, Vec<_>) = rules.tools_of(id).partition(|tool| tool.standing == Standing::Gone);
+    fn new(id: &'a ConnectorId, server: &'a Server, tally: &'a Tally) -> Self {
         Self {
             name: id.name(),
             transport: server.transport.as_ref(),
             prefix: server.prefix.as_deref(),
             timeout: server.timeout().as_secs(),
-            tools: tools.len(),
-            unreviewed: tools.into_iter().filter(|tool| tool.unreviewed).map(|tool| tool.id.name).collect(),
-            gone: gone.into_iter().map(|tool| tool.id.name).collect(),
+            tools: tally.tools(),
+            unreviewed: &tally.unreviewed,
+            gone: &tally.gone,
         }
     }
 
@@ -280,8 +278,8 @@ impl<'a> Row<'a> {
             ("Prefix", or_blank(self.prefix.map(|prefix| format!("'{prefix}'")))),
             ("Time-out", format!("{} seconds", self.timeout)),
             ("Tools", self.tools.to_string()),
-            ("Unreviewed", joined(&self.unreviewed)),
-            ("Gone", joined(&self.gone)),
+            ("Unreviewed", joined(self.unreviewed)),
+            ("Gone", joined(self.gone)),
         ]);
         fields
     }

@@ -27,6 +27,7 @@ use crate::upstream::{self, webhook};
 use desk::Desk;
 use foldhash::HashMap;
 use ledger::Ledger;
+use listing::Lists;
 use log::Logger;
 use session::Caller;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -55,6 +56,7 @@ struct Gateway {
     vigil: Arc<Vigil>,
     idle: Duration,
     callers: Mutex<HashMap<Seat, Arc<Caller>>>,
+    lists: Lists,
     projects: watch::Sender<Vec<Project>>,
     /// Work that must be finished before the process exits holds a receiver.
     stopping: watch::Sender<bool>,
@@ -97,6 +99,7 @@ where
         vigil,
         idle: options.idle,
         callers: Mutex::default(),
+        lists: Lists::default(),
         projects: watch::Sender::default(),
         stopping: watch::Sender::new(false),
         address: OnceCell::new(),

@@ -9,13 +9,12 @@ use crate::model::text::counted;
 use crate::model::{Ruling, ScopeName, ToolId};
 use crate::protocol::names::{DESCRIBE_TOOL, REQUEST_PERMISSIONS, RUN_APPROVED, SEARCH_TOOLS};
 use crate::protocol::{Answer, Object, Style};
-use crate::service::gateway::Offer;
+use crate::service::gateway::{Offer, description};
 use crate::service::{Commit, Wanted};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 const MOST_FOUND: usize = 20;
-const MOST_WORDS: usize = 16;
 const SUMMARY_BYTES: usize = 300;
 const NOT_GRANTED: &str = "A tool with \"granted\": false exists, but this connection may not use it yet. \
                            request_permissions gives a link on which the user can grant it.";
@@ -113,51 +112,27 @@ impl Asked<'_> {
     }
 
     async fn search(&self) -> Result<Told> {
-        let (query, seat) = (self.required::<String>("query")?.to_lowercase(), self.caller.seat);
+        let (query, seat) = (self.required::<String>("query")?, self.caller.seat);
         self.caller.discover_briefly().await;
         let search = self.caller.gateway.desk.slow(move |service| {
-            let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-            let words: Vec<&str> = words.take(MOST_WORDS).collect();
-            let (mut best, mut total) = (Vec::<(usize, Value)>::new(), 0);
-            service.offers(seat, None, |offer| {
-                if offer.case.decide().ruling() == Ruling::Refuse {
-                    return Ok(true);
-                }
-                let description =
-                    offer.definition()?.and_then(|json| Object::parse(json.get()).ok()?.read("description"));
-                let description: String = description.unwrap_or_default();
-                let name = format!("{} {}", offer.wire, offer.case.action.id.name).to_lowercase();
-                let about = description.to_lowercase();
-                let score =
-                    words.iter().map(|word| 3 * usize::from(name.contains(word)) + usize::from(about.contains(word)));
-                // A tool that is asked for by name comes before those whose names only hold its words.
-                let is_named = [offer.wire, offer.case.action.id.name.as_str()]
-                    .iter()
-                    .any(|name| name.eq_ignore_ascii_case(query.trim()));
-                let score = if is_named { usize::MAX } else { score.sum() };
-                if score > 0 || words.is_empty() {
-                    total += 1;
-                    let place = best.partition_point(|(other, _)| *other >= score);
-                    if place < MOST_FOUND {
-                        let mut found = standing(offer);
-                        found["description"] = description[..description.floor_char_boundary(SUMMARY_BYTES)].into();
-                        best.insert(place, (score, found));
-                        best.truncate(MOST_FOUND);
-                    }
-                }
-                Ok(true)
-            })?;
-            Ok((best.into_iter().map(|(_, found)| found).collect::<Vec<_>>(), total))
+            service.search(seat, &query, MOST_FOUND + 1, |offer| {
+                let (mut found, definition) = (standing(offer), offer.definition()?);
+                let about = definition.as_ref().map(|json| description(json.get())).unwrap_or_default();
+                found["description"] = about[..about.floor_char_boundary(SUMMARY_BYTES)].into();
+                Ok(found)
+            })
         });
-        let (tools, total) = search.await?;
-        let mut text = format!("Found {}.", counted(total, "tool"));
-        if total > tools.len() {
-            text += &format!(" These are the best {MOST_FOUND}; use other words for the rest.");
-        }
+        let mut tools = search.await?;
+        let more = tools.len() > MOST_FOUND;
+        tools.truncate(MOST_FOUND);
+        let mut text = match more {
+            true => format!("These are the best {MOST_FOUND} matches; use other words for the rest."),
+            false => format!("Found {}.", counted(tools.len(), "tool")),
+        };
         if tools.iter().any(|tool| tool["granted"] == false) {
             text.extend([" ", NOT_GRANTED]);
         }
-        Ok(Told::success(text, json!({ "tools": tools, "total": total })))
+        Ok(Told::success(text, json!({ "tools": tools, "more": more })))
     }
 
     async fn describe(&self) -> Result<Told> {

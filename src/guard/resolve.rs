@@ -259,9 +259,8 @@ impl<'p> Rules<'p> {
             did_you_mean(meant, names.map(|(connector, name)| (name.key(), connector.tool(name))))
         };
         let connector = if let ToolRef::Full(id) = typed { Some(&id.connector) } else { None };
-        let hint = connector.and_then(|connector| near(name.key(), Some(connector))).or_else(|| near(name.key(), None));
-        // A client shows a server's tool behind a prefix, as in `files__write_file`.
-        let hint = hint.or_else(|| near(name.key().rsplit_once("__")?.1, None));
+        let hint = connector.and_then(|connector| near(name.key(), Some(connector)));
+        let hint = hint.or_else(|| typed.meanings().find_map(|meant| near(meant, None)));
         let hint = hint.or_else(|| Some(self.policy.connector(connector?).err()?.to_string()));
         Error::input("unknown_tool", format!("unknown tool {shown}")).hint(hint.unwrap_or_else(|| {
             "`permitctl tools` lists the known ones, and an application's own action is written app/NAME".into()

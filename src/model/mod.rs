@@ -87,7 +87,7 @@ pub use name::Name;
 pub use pattern::Pattern;
 pub use scope::{Area, ScopeKind, ScopeName, ScopeSpec, Tier};
 pub use secret::Secret;
-pub use suggest::{did_you_mean, unknown};
+pub use suggest::{Slip, did_you_mean, unknown};
 pub use time::Time;
 pub use tool_id::{ConnectorId, ToolId, ToolRef};
 pub use tool_list::{Definition, ToolList};

@@ -42,14 +42,23 @@ impl Pattern {
 
     /// Whether it matches any of these tools of one connector.
     pub fn matches_in<'a>(&self, connector: &ConnectorId, names: impl IntoIterator<Item = &'a Name>) -> bool {
+        self.covers(connector) && names.into_iter().any(|name| self.fits(name.key()))
+    }
+
+    /// Whether it can match tools of this connector.
+    pub fn covers(&self, connector: &ConnectorId) -> bool {
         let key = connector.name().key();
-        let in_place = match &self.place {
+        match &self.place {
             Place::Anywhere => true,
             Place::Server(name) => connector.is_server() && glob(name, key),
             // `NAME/*` covers `mcp:NAME:*` too; a name in full means that one tool.
             Place::Connector(name) => glob(name, key) && (!connector.is_server() || self.has_wildcard()),
-        };
-        in_place && names.into_iter().any(|name| glob(&self.tool, name.key()))
+        }
+    }
+
+    /// Whether it matches a tool of this folded name, in a connector that it covers.
+    pub fn fits(&self, key: &str) -> bool {
+        glob(&self.tool, key)
     }
 }
 

@@ -6,22 +6,34 @@ use std::fmt::Display;
 
 const LISTED_IN_FULL: usize = 12;
 
+/// A name as it was typed, to be held against those that may have been meant.
+pub struct Slip {
+    typed: String,
+    allowed: usize,
+}
+
+impl Slip {
+    pub fn new(typed: &str) -> Self {
+        let typed = typed.trim().to_lowercase();
+        Self { allowed: (typed.len() / 3).clamp(1, 4), typed }
+    }
+
+    /// `None` if `text`, in lower case, is too far off to suggest.
+    pub fn distance(&self, text: &str) -> Option<usize> {
+        let Self { typed, allowed } = self;
+        let slips = (text.len().abs_diff(typed.len()) <= *allowed).then(|| strsim::osa_distance(typed, text));
+        slips.filter(|slips| slips <= allowed).or((typed.len() > 2 && text.contains(typed)).then_some(allowed + 1))
+    }
+}
+
 /// "did you mean …?" for the candidates nearest to `typed`, each given as (the text to compare, what to show).
 pub fn did_you_mean<T: Display>(
     typed: &str,
     candidates: impl IntoIterator<Item = (impl AsRef<str>, T)>,
 ) -> Option<String> {
-    let typed = typed.trim().to_lowercase();
-    let allowed = (typed.len() / 3).clamp(1, 4);
-    let mut near: Vec<(usize, T)> = candidates
-        .into_iter()
-        .filter_map(|(text, shown)| {
-            let text = text.as_ref();
-            let slips = (text.len().abs_diff(typed.len()) <= allowed).then(|| strsim::osa_distance(&typed, text));
-            let part = (typed.len() > 2 && text.contains(&typed)).then_some(allowed + 1);
-            Some((slips.filter(|slips| *slips <= allowed).or(part)?, shown))
-        })
-        .collect();
+    let slip = Slip::new(typed);
+    let mut near: Vec<(usize, T)> =
+        candidates.into_iter().filter_map(|(text, shown)| Some((slip.distance(text.as_ref())?, shown))).collect();
     let best = near.iter().map(|(distance, _)| *distance).min()?;
     near.retain(|(distance, _)| *distance == best);
     let shown = near.iter().take(3).map(|(_, shown)| format!("'{shown}'"));

@@ -95,6 +95,12 @@ impl ToolRef {
         let (Self::Full(ToolId { name, .. }) | Self::Bare(name)) = self;
         name
     }
+
+    /// The folded names that it may have been meant as. A client shows a tool behind a prefix, as in `files__write_file`.
+    pub fn meanings(&self) -> impl Iterator<Item = &str> {
+        let key = self.name().key();
+        [key].into_iter().chain(key.rsplit_once("__").map(|(_, bare)| bare))
+    }
 }
 
 impl From<ToolId> for ToolRef {

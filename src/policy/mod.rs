@@ -17,7 +17,7 @@ pub use settings::Settings;
 pub use test::Test;
 
 use crate::error::Result;
-use crate::model::{ConnectorId, Name, ScopeKind, ScopeName, ScopeSpec, ToolId, ToolList, ToolRef, unknown};
+use crate::model::{ConnectorId, Name, Pattern, ScopeKind, ScopeName, ScopeSpec, ToolId, ToolList, ToolRef, unknown};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A project's rules: all of them, or just the part that one decision or one edit needs.
@@ -41,6 +41,12 @@ pub enum Reach {
     Tools(Vec<ToolRef>),
     /// The same, for every tool of one connector.
     Connector(ConnectorId),
+    /// A tool that the pattern matches, if there is one.
+    Match(Pattern),
+    /// The tools that a mistyped name would be corrected to.
+    Near(ToolRef),
+    /// A connector's tools, every agent, and the namesakes of those tools that an agent forbids by their bare name.
+    Forbidders(ConnectorId),
     Agent(Name),
     Agents,
     Tests,
@@ -54,6 +60,15 @@ impl Reach {
     pub fn server(id: &ConnectorId, list: Option<&ToolList>) -> Self {
         let listed = list.into_iter().flat_map(ToolList::iter).map(|tool| id.tool(&tool.name).into());
         Self::Connector(id.clone()).and(Self::Tools(listed.collect()))
+    }
+
+    /// The tools that it asks for by name.
+    pub fn names(&self) -> Vec<&ToolRef> {
+        match self {
+            Self::Tools(tools) => tools.iter().collect(),
+            Self::Each(several) => several.iter().flat_map(Self::names).collect(),
+            _ => Vec::new(),
+        }
     }
 
     #[must_use]

@@ -109,7 +109,7 @@ impl Service {
         }
     }
 
-    /// Looking for the name that was meant reads every tool, which no other call should have to wait for.
+    /// Looking for the name that was meant can read every name, which no other call should have to wait for.
     fn with_suggestion(&mut self, error: Error, origin: &Origin, call: Call) -> Error {
         if !is_unknown_name(&error) {
             return error;

@@ -10,9 +10,10 @@ use crate::model::text::{listed, shell_word};
 use crate::model::{Digest, Mode, Name, ScopeName, Secret};
 use crate::os;
 use crate::policy::{Policy, Reach, Scope};
-use crate::store::{Link, Tx};
+use crate::store::{Link, Member, Tx};
 use serde::Serialize;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 const KEY_PREFIX: &str = "pck_";
 
@@ -24,7 +25,7 @@ pub struct ConnectionView {
     pub person: Name,
     pub project: Name,
     pub mode: Mode,
-    pub scopes: Scopes,
+    pub scopes: Arc<Scopes>,
     pub agent: Option<Name>,
 }
 
@@ -42,7 +43,8 @@ impl Service {
         self.read(|tx| {
             let actor = who.actor(tx)?;
             let scopes = tx.policy(actor.project.id, &Reach::Frame)?.all_scopes();
-            tx.links(actor.project.id)?.iter().map(|link| actor.view(tx, link, &scopes)).collect()
+            let grants = tx.each_grant(actor.project.id, |member, granted| with_mode(member, granted, &scopes))?;
+            Ok(grants.into_iter().map(|(link, grant)| actor.view_of(&link, grant)).collect())
         })
     }
 
@@ -140,15 +142,18 @@ impl Service {
 
 impl Actor<'_> {
     pub fn view(&self, tx: &Tx, link: &Link, all: &[Scope]) -> Result<ConnectionView> {
-        let scopes = tx.granted(link)?;
-        Ok(ConnectionView {
+        Ok(self.view_of(link, with_mode(&link.member, tx.granted(link)?, all)))
+    }
+
+    fn view_of(&self, link: &Link, (mode, scopes): (Mode, Arc<Scopes>)) -> ConnectionView {
+        ConnectionView {
             name: link.name.clone(),
             person: link.member.person.name.clone(),
             project: self.project.name.clone(),
-            mode: link.member.access.mode_of(&scopes, all),
+            mode,
             scopes,
             agent: link.agent.clone(),
-        })
+        }
     }
 
     fn view_named(&self, tx: &Tx, name: &Name) -> Result<ConnectionView> {
@@ -218,17 +223,27 @@ impl Actor<'_> {
     }
 
     pub fn regrant(&self, tx: &Tx, link: &Link, before: &Scopes, after: &Scopes) -> Result<Saved> {
-        tx.change_grants(link, before, after)?;
+        if before != after {
+            tx.put_grant(link, after)?;
+        }
         let key = format!("connections.{}.scopes", link.name);
         let change = Change::between(key, before, after, !after.is_subset(before));
         self.record_changes(tx, change.into_iter().collect(), Some(&link.name))
     }
 
     /// A scope that its person no longer holds leaves a connection for good.
-    pub fn drop_lost_scopes(&self, tx: &Tx, link: &Link, all: &[Scope]) -> Result<Saved> {
-        let granted = tx.granted(link)?;
-        let kept = granted.intersection(&link.member.access.held(all)).cloned().collect();
-        self.regrant(tx, link, &granted, &kept)
+    pub fn drop_lost_scopes(&self, tx: &Tx, all: &[Scope]) -> Result<Saved> {
+        let losses = tx.each_grant(self.project.id, |member, granted| {
+            let kept: Scopes = granted.intersection(&member.access.held(all)).cloned().collect();
+            (kept != granted).then(|| Arc::new((granted, kept)))
+        })?;
+        let mut saved = Saved::default();
+        for (link, loss) in losses {
+            if let Some((granted, kept)) = loss.as_deref() {
+                saved = saved.and(self.regrant(tx, &link, granted, kept)?);
+            }
+        }
+        Ok(saved)
     }
 
     pub fn disconnect(&self, tx: &Tx, link: &Link) -> Result<Saved> {
@@ -240,9 +255,13 @@ impl Actor<'_> {
     }
 }
 
-/// Whether the connection's person holds the scope now.
-pub(super) fn holds(link: &Link, policy: &Policy, scope: &ScopeName) -> bool {
-    policy.known_scope(scope).is_some_and(|scope| link.member.access.holds(&scope))
+fn with_mode(member: &Member, granted: Scopes, all: &[Scope]) -> (Mode, Arc<Scopes>) {
+    (member.access.mode_of(&granted, all), granted.into())
+}
+
+/// Whether the person holds the scope now.
+pub(super) fn holds(member: &Member, policy: &Policy, scope: &ScopeName) -> bool {
+    policy.known_scope(scope).is_some_and(|scope| member.access.holds(&scope))
 }
 
 pub(super) fn require_held<'a>(
@@ -250,7 +269,7 @@ pub(super) fn require_held<'a>(
     policy: &Policy,
     scopes: impl Iterator<Item = &'a ScopeName>,
 ) -> Result<()> {
-    let lacking: Vec<_> = scopes.filter(|scope| !holds(link, policy, scope)).collect();
+    let lacking: Vec<_> = scopes.filter(|scope| !holds(&link.member, policy, scope)).collect();
     let Some(first) = lacking.first() else {
         return Ok(());
     };

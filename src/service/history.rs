@@ -117,7 +117,10 @@ impl Service {
                 if found.is_none()
                     && !has_rows(tx, project, HistoryFilter { tool: filter.tool.clone(), ..HistoryFilter::default() })?
                 {
-                    return Err(Rules::new(&tx.policy(project, &Reach::All)?).unknown(typed));
+                    return Err(Rules::new(
+                        &tx.policy(project, &Reach::Near(typed.clone()).and(Reach::Tools(vec![typed.clone()])))?,
+                    )
+                    .unknown(typed));
                 }
             }
             let mut entries = Vec::new();
@@ -191,7 +194,7 @@ impl Service {
         })?;
         let through = cuts.last().map_or(base.seq, |last| last.seq);
         if !commit.is_dry() {
-            self.erase_orphaned_history()?;
+            self.erase_remains()?;
         }
         if commit.is_dry() || cuts.is_empty() {
             return Ok(through - base.seq);
@@ -210,8 +213,13 @@ impl Service {
         Ok(through - base.seq)
     }
 
-    /// Erases the History of removed projects a batch at a time, so that other projects' calls go on.
-    pub(super) fn erase_orphaned_history(&mut self) -> Result<()> {
+    /// Erases what removed projects left, a batch at a time, so that other projects' calls go on.
+    pub(super) fn erase_remains(&mut self) -> Result<()> {
+        let mut done = 0;
+        while let Some(last) = self.write(|tx| tx.erase_removed_projects(done, PRUNE_BATCH))? {
+            done = last;
+            std::thread::sleep(BREATHER);
+        }
         while self.write(|tx| tx.remove_orphaned_history(PRUNE_BATCH))? {
             std::thread::sleep(BREATHER);
         }

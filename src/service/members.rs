@@ -88,9 +88,7 @@ impl Service {
             // Their connections have only scopes that they held, so with none lost there is none to drop.
             let scopes = policy.all_scopes();
             if !before.access.held(&scopes).is_subset(&after.access.held(&scopes)) {
-                for link in tx.links(owner.project.id)?.iter().filter(|link| link.member.person == after.person) {
-                    saved = saved.and(owner.drop_lost_scopes(tx, link, &scopes)?);
-                }
+                saved = saved.and(owner.drop_lost_scopes(tx, &scopes)?);
             }
             Ok(saved)
         })

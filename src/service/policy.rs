@@ -2,12 +2,15 @@
 
 use super::actor::Owner;
 use super::{Commit, Saved, Service, Who};
-use crate::analysis::{Edit, Proposal, changes, loosened_by_hand};
+use crate::analysis::{Census, Edit, Proposal, changes, loosened_by_hand};
 use crate::error::{Error, Result};
 use crate::model::text::{listed, shell_word};
 use crate::model::{ConnectorId, Definition, Digest, Mode, Name, ScopeKind, ScopeName, Time, ToolList, limits};
 use crate::policy::{Pin, Policy, Reach};
-use crate::store::{Project, ProjectId, Tx};
+use crate::store::{Link, Project, ProjectId, Tx};
+
+/// For more names than this, reading every tool once is quicker than a search for each.
+const MOST_SEARCHES: usize = 8;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Applying {
@@ -29,12 +32,20 @@ pub(super) fn is_unknown_name(error: &Error) -> bool {
     matches!(error.code, "unknown_tool" | "unknown_agent")
 }
 
-/// A part of a policy cannot suggest the right name, so `work` fails again on the whole.
-pub(super) fn suggest<T>(tx: &Tx, project: ProjectId, error: Error, work: impl Fn(&Policy) -> Result<T>) -> Error {
-    if !is_unknown_name(&error) {
-        return error;
-    }
-    tx.policy(project, &Reach::All).and_then(|whole| work(&whole)).err().unwrap_or(error)
+/// The part of a policy that `work` failed on cannot suggest the right name, so it fails again on one that can.
+pub(super) fn suggest<T>(
+    tx: &Tx,
+    (project, reach): (ProjectId, Reach),
+    error: Error,
+    work: impl Fn(&Policy) -> Result<T>,
+) -> Error {
+    let more = match reach.names() {
+        _ if !is_unknown_name(&error) => return error,
+        _ if error.code == "unknown_agent" => Reach::Agents,
+        names if names.len() > MOST_SEARCHES => Reach::All,
+        names => Reach::Each(names.into_iter().cloned().map(Reach::Near).collect()),
+    };
+    tx.policy(project, &more.and(reach)).and_then(|wider| work(&wider)).err().unwrap_or(error)
 }
 
 impl Service {
@@ -43,6 +54,10 @@ impl Service {
             let project = who.actor(tx)?.project;
             tx.policy(project.id, reach).map(|policy| (project, policy))
         })
+    }
+
+    pub fn census(&mut self, who: &Who) -> Result<Census> {
+        self.read(|tx| tx.census(who.actor(tx)?.project.id))
     }
 
     /// The project as it is now; its revision tells whether anything has changed.
@@ -93,8 +108,9 @@ impl Service {
             let owner = actor.owner("change permissions")?;
             let reach = edit.reach();
             let before = tx.policy(owner.project.id, &reach)?;
-            let (after, notes) =
-                edit.apply(&before).map_err(|error| suggest(tx, owner.project.id, error, |whole| edit.apply(whole)))?;
+            let (after, notes) = edit
+                .apply(&before)
+                .map_err(|error| suggest(tx, (owner.project.id, reach.clone()), error, |wider| edit.apply(wider)))?;
             let revision = Revision { reach, before, after, lists: edit.tool_list().into_iter().collect() };
             Ok(revision.save(tx, owner, commit)?.and(Saved::new(Vec::new(), notes)))
         })
@@ -166,38 +182,31 @@ impl Revision<'_> {
             return Ok(Vec::new());
         }
         let scopes = self.before.all_scopes();
-        let note = |link: &crate::store::Link| {
-            let fix = match link.member.access.mode_of(&tx.granted(link)?, &scopes) {
-                Mode::Custom => format!("--add {}", shell_word(ScopeName::of(added[0], ScopeKind::View))),
-                mode => format!("--mode {mode}"),
-            };
+        let fixes = tx.each_grant(project, |member, granted| match member.access.mode_of(&granted, &scopes) {
+            Mode::Custom => format!("--add {}", shell_word(ScopeName::of(added[0], ScopeKind::View))),
+            mode => format!("--mode {mode}"),
+        })?;
+        let added = listed(added.iter().take(5), "and");
+        let note = |(link, fix): (Link, String)| {
             let (name, person) = (&link.name, &link.member.person.name);
             let command = format!("permitctl connection set {} {fix}", shell_word(name));
-            Ok(format!(
-                "the connection {name} lacks the scopes of {}; {person} can run: {command}",
-                listed(added.iter().take(5), "and")
-            ))
+            format!("the connection {name} lacks the scopes of {added}; {person} can run: {command}")
         };
-        tx.links(project)?.iter().map(note).collect()
+        Ok(fixes.into_iter().map(note).collect())
     }
 
     /// Takes scopes that are gone, or that their holders no longer hold, out of members and connections.
     fn settle_scopes(&self, tx: &Tx, owner: Owner) -> Result<Saved> {
         let Self { before, after, .. } = self;
-        let mut saved = Saved::default();
         if before.scopes == after.scopes && before.connectors.keys().all(|id| after.known_connector(id).is_some()) {
-            return Ok(saved);
+            return Ok(Saved::default());
         }
         for mut member in tx.members(owner.project.id)? {
             // A removal outlasts its scope, so that the scope's return gives nothing back.
             member.access.exceptions.retain(|scope, added| !*added || after.known_scope(scope).is_some());
             tx.put_member(owner.project.id, &member)?;
         }
-        let scopes = after.all_scopes();
-        for link in tx.links(owner.project.id)? {
-            saved = saved.and(owner.drop_lost_scopes(tx, &link, &scopes)?);
-        }
-        Ok(saved)
+        owner.drop_lost_scopes(tx, &after.all_scopes())
     }
 }
 

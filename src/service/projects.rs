@@ -113,8 +113,8 @@ impl Service {
                 .detail("with its permissions, connections and History");
             Ok(Saved::new(vec![change], Vec::new()))
         })?;
-        let failure = (!commit.is_dry()).then(|| self.erase_orphaned_history().err()).flatten();
-        let note = failure.map(|error| format!("the next `history prune` erases the rest of its History: {error}"));
+        let failure = (!commit.is_dry()).then(|| self.erase_remains().err()).flatten();
+        let note = failure.map(|error| format!("the next `history prune` erases what is left of it: {error}"));
         Ok(saved.and(Saved::new(Vec::new(), note.into_iter().collect())))
     }
 }

@@ -31,9 +31,10 @@ impl Saved {
     }
 
     pub(super) fn and(mut self, more: Self) -> Self {
+        self.widens |= more.widens;
         self.changes.extend(more.changes);
         self.notes.extend(more.notes);
-        Self::new(self.changes, self.notes)
+        self
     }
 }
 

@@ -7,8 +7,9 @@ use crate::error::{Error, Result};
 use crate::guard::{Action, Caller, Case, Rules};
 use crate::model::{Autonomy, Digest, Name, ScopeName, ToolRef};
 use crate::policy::{Agent, Policy, Reach};
-use crate::store::{Link, Project, Tx};
+use crate::store::{Link, Member, Project, Tx};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 #[derive(Debug, Clone)]
 pub struct Query {
@@ -26,7 +27,7 @@ pub struct Assistant {
     pub project: Name,
     pub agent: Option<Name>,
     /// What it was granted and its person holds now.
-    pub usable: BTreeSet<ScopeName>,
+    pub usable: Arc<BTreeSet<ScopeName>>,
 }
 
 /// All that one decision reads from the store.
@@ -67,7 +68,7 @@ pub(super) fn case<'a>(
     Case {
         policy,
         action,
-        caller: Caller { scopes: assistant.map(|assistant| &assistant.usable), ..Caller::agent(agent) },
+        caller: Caller { scopes: assistant.map(|assistant| &*assistant.usable), ..Caller::agent(agent) },
         agent: name,
         connection: assistant.map(|assistant| &assistant.name),
         project: assistant.map(|assistant| &assistant.project),
@@ -75,10 +76,18 @@ pub(super) fn case<'a>(
 }
 
 impl Assistant {
-    pub(super) fn new(project: &Project, link: &Link, policy: &Policy, mut granted: BTreeSet<ScopeName>) -> Self {
-        granted.retain(|scope| holds(link, policy, scope));
-        Self { name: link.name.clone(), project: project.name.clone(), agent: link.agent.clone(), usable: granted }
+    pub(super) fn new(project: &Project, link: &Link, policy: &Policy, granted: BTreeSet<ScopeName>) -> Self {
+        Self::with(project, link, usable(&link.member, policy, granted))
     }
+
+    fn with(project: &Project, link: &Link, usable: Arc<BTreeSet<ScopeName>>) -> Self {
+        Self { name: link.name.clone(), project: project.name.clone(), agent: link.agent.clone(), usable }
+    }
+}
+
+fn usable(member: &Member, policy: &Policy, mut granted: BTreeSet<ScopeName>) -> Arc<BTreeSet<ScopeName>> {
+    granted.retain(|scope| holds(member, policy, scope));
+    granted.into()
 }
 
 /// A connection's tie wins over the agent that is named.
@@ -108,10 +117,7 @@ impl Situation {
         if let Some(link) = link {
             let needed = action.scopes();
             policy = tx.add_scopes(project.id, policy, &needed)?;
-            let granted = needed
-                .into_iter()
-                .filter_map(|scope| tx.is_granted(link, &scope).map(|is| is.then_some(scope)).transpose());
-            assistant = Some(Assistant::new(project, link, &policy, granted.collect::<Result<_>>()?));
+            assistant = Some(Assistant::new(project, link, &policy, tx.granted_among(link, &needed)?));
         }
         Ok(Self { policy, action, agent, assistant })
     }
@@ -124,8 +130,10 @@ impl Situation {
         agent: Option<&Name>,
     ) -> Result<Self> {
         Self::load(tx, project, link, tool, agent, None).map_err(|error| {
-            suggest(tx, project.id, error, |whole| {
-                Rules::new(whole).resolve(tool).and_then(|_| whole.agent(Some(&calling_agent(link, agent))).map(drop))
+            let agent = calling_agent(link, agent);
+            let reach = Reach::Tools(vec![tool.clone()]).and(Reach::Agent(agent.clone()));
+            suggest(tx, (project.id, reach), error, |wider| {
+                Rules::new(wider).resolve(tool).and_then(|_| wider.agent(Some(&agent)).map(drop))
             })
         })
     }
@@ -152,9 +160,9 @@ impl Service {
         self.read(|tx| {
             let project = who.actor(tx)?.project;
             let policy = tx.policy(project.id, &Reach::All)?;
-            let links = if with_assistants { tx.links(project.id)? } else { Vec::new() };
-            let assistants = links.iter().map(|link| Ok(Assistant::new(&project, link, &policy, tx.granted(link)?)));
-            let assistants = assistants.collect::<Result<_>>()?;
+            let usable = |member: &Member, granted| usable(member, &policy, granted);
+            let links = if with_assistants { tx.each_grant(project.id, usable)? } else { Vec::new() };
+            let assistants = links.into_iter().map(|(link, usable)| Assistant::with(&project, &link, usable)).collect();
             Ok((project, policy, assistants))
         })
     }

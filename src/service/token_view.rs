@@ -96,7 +96,7 @@ impl Actor<'_> {
             not_held = scopes.iter().map(|wanted| wanted.scope.clone()).collect();
             let policy = tx.add_scopes(self.project.id, Default::default(), &not_held)?;
             let link = tx.link(self.project.id, connection)?;
-            not_held.retain(|scope| !link.as_ref().is_some_and(|link| holds(link, &policy, scope)));
+            not_held.retain(|scope| !link.as_ref().is_some_and(|link| holds(&link.member, &policy, scope)));
         }
         Ok(TokenView {
             project: self.project.name.clone(),

@@ -5,8 +5,11 @@ use super::values::wrapped_column;
 use super::{Member, PersonId, ProjectId, Store, Tx};
 use crate::error::Result;
 use crate::model::{Digest, Name, ScopeName};
+use foldhash::HashMap;
+use rusqlite::types::FromSql;
 use rusqlite::{OptionalExtension, Row};
 use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ConnectionId(pub(super) i64);
@@ -89,27 +92,53 @@ impl Tx<'_> {
 
     pub fn remove_link(&self, link: &Link) -> Result<()> {
         self.run("DELETE FROM links WHERE project = ?1 AND connection = ?2", (link.project, link.connection))?;
-        self.remove_strays()
+        let sql = "DELETE FROM connections WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM links WHERE connection = ?1)";
+        self.run(sql, [link.connection]).map(drop)
     }
 
     pub fn granted(&self, link: &Link) -> Result<BTreeSet<ScopeName>> {
-        let sql = "SELECT scope FROM grants WHERE project = ?1 AND connection = ?2";
-        self.all(sql, (link.project, link.connection), |row| row.get(0))
+        scopes(&self.grant(link)?)
     }
 
-    pub fn is_granted(&self, link: &Link, scope: &ScopeName) -> Result<bool> {
-        let sql = "SELECT 1 FROM grants WHERE project = ?1 AND connection = ?2 AND scope = ?3";
-        Ok(self.maybe(sql, (link.project, link.connection, scope), |_| Ok(()))?.is_some())
+    pub fn granted_among(&self, link: &Link, wanted: &[ScopeName]) -> Result<BTreeSet<ScopeName>> {
+        let grant = self.grant(link)?;
+        Ok(wanted.iter().filter(|scope| grant.lines().any(|line| line == scope.as_str())).cloned().collect())
     }
 
-    pub fn change_grants(&self, link: &Link, before: &BTreeSet<ScopeName>, after: &BTreeSet<ScopeName>) -> Result<()> {
-        for scope in before.difference(after) {
-            let sql = "DELETE FROM grants WHERE project = ?1 AND connection = ?2 AND scope = ?3";
-            self.run(sql, (link.project, link.connection, scope))?;
-        }
-        for scope in after.difference(before) {
-            self.run("INSERT INTO grants VALUES (?1, ?2, ?3)", (link.project, link.connection, scope))?;
-        }
-        Ok(())
+    fn grant(&self, link: &Link) -> Result<String> {
+        let sql = "SELECT scopes FROM grants WHERE project = ?1 AND connection = ?2";
+        Ok(self.maybe(sql, (link.project, link.connection), |row| row.get(0))?.unwrap_or_default())
     }
+
+    /// Every link, with what `judge` makes of its person and its scopes. It is asked once for all that are alike.
+    pub fn each_grant<T: Clone>(
+        &self,
+        project: ProjectId,
+        judge: impl Fn(&Member, BTreeSet<ScopeName>) -> T,
+    ) -> Result<Vec<(Link, T)>> {
+        let mut judged = HashMap::default();
+        let with_verdict = |link: Link| {
+            let verdict = match judged.entry((link.member.person.id, self.grant(&link)?)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let verdict = judge(&link.member, scopes(&place.key().1)?);
+                    place.insert(verdict)
+                }
+            };
+            Ok((link, T::clone(verdict)))
+        };
+        self.links(project)?.into_iter().map(with_verdict).collect()
+    }
+
+    pub fn put_grant(&self, link: &Link, scopes: &BTreeSet<ScopeName>) -> Result<()> {
+        let lines = scopes.iter().map(ScopeName::as_str).collect::<Vec<_>>().join("\n");
+        let sql = "INSERT INTO grants VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET scopes = ?3";
+        self.run(sql, (link.project, link.connection, lines)).map(drop)
+    }
+}
+
+/// A name has no line break in it.
+fn scopes(grant: &str) -> Result<BTreeSet<ScopeName>> {
+    let parse = |line: &str| ScopeName::column_result(line.into()).map_err(rusqlite::Error::from);
+    Ok(grant.lines().map(parse).collect::<rusqlite::Result<_>>()?)
 }

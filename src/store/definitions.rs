@@ -18,6 +18,20 @@ impl Tx<'_> {
         self.maybe(sql, key, |row| Ok(Definition { name: tool.name.clone(), digest, json: json(row, 0)? }))
     }
 
+    /// In order of name, both the reported and the accepted.
+    pub fn each_definition(
+        &self,
+        project: ProjectId,
+        server: &ConnectorId,
+        mut visit: impl FnMut(Name, Digest, &str),
+    ) -> Result<()> {
+        let sql = "SELECT key, digest, json FROM definitions WHERE project = ?1 AND server = ?2 ORDER BY key";
+        self.each(sql, (project, server.name().key()), |row| {
+            visit(row.get(0)?, row.get(1)?, row.get_ref(2)?.as_str().unwrap_or_default());
+            Ok(true)
+        })
+    }
+
     pub fn add_definitions(&self, project: ProjectId, server: &ConnectorId, list: &ToolList) -> Result<()> {
         for tool in list.iter() {
             let sql = "INSERT OR IGNORE INTO definitions VALUES (?1, ?2, ?3, ?4, ?5)";

@@ -8,6 +8,7 @@ pub mod pages;
 mod people;
 mod policy_load;
 mod policy_save;
+mod policy_search;
 mod projects;
 mod shared;
 mod tokens;

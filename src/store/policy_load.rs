@@ -4,9 +4,10 @@ use super::policy_save::ConnectorBody;
 use super::values::{json, json_or_empty};
 use super::{ProjectId, Tx};
 use crate::error::Result;
-use crate::model::{ConnectorId, Name, ScopeName, ToolId, ToolRef};
+use crate::model::{ConnectorId, Name, Pattern, ScopeName, ToolId, ToolRef};
 use crate::policy::{Agent, Entry, Policy, Reach, catalogue};
 use rusqlite::{Params, Row};
+use std::collections::BTreeSet;
 
 macro_rules! select_tools {
     ($rest:literal) => {
@@ -17,6 +18,7 @@ macro_rules! select_tools {
         )
     };
 }
+pub(super) use select_tools;
 
 fn entry(row: &Row) -> rusqlite::Result<Entry> {
     let like = row.get::<_, Option<Name>>(8)?.zip(row.get(9)?);
@@ -33,15 +35,15 @@ fn entry(row: &Row) -> rusqlite::Result<Entry> {
     })
 }
 
-fn connector(row: &Row) -> rusqlite::Result<ConnectorId> {
+pub(super) fn connector(row: &Row) -> rusqlite::Result<ConnectorId> {
     Ok(if row.get(0)? { ConnectorId::Server(row.get(1)?) } else { ConnectorId::Plain(row.get(1)?) })
 }
 
 /// A policy being filled from one project's rows.
-struct Loader<'t> {
-    tx: &'t Tx<'t>,
-    project: ProjectId,
-    policy: Policy,
+pub(super) struct Loader<'t> {
+    pub tx: &'t Tx<'t>,
+    pub project: ProjectId,
+    pub policy: Policy,
 }
 
 impl Tx<'_> {
@@ -114,6 +116,9 @@ impl<'t> Loader<'t> {
             Reach::Connector(typed) => {
                 self.policy.connector(typed).cloned().map_or(Ok(()), |id| self.whole_connector(&id))
             }
+            Reach::Match(pattern) => self.first_match(pattern),
+            Reach::Near(typed) => self.near(typed),
+            Reach::Forbidders(id) => self.forbidders(id),
             Reach::Agent(name) => self.part("agent", name.key()),
             Reach::Agents => self.every("agent"),
             Reach::Tests => self.every("test"),
@@ -159,7 +164,7 @@ impl<'t> Loader<'t> {
         Ok(self.policy.known_connector(id).is_some())
     }
 
-    fn tools(&mut self, sql: &str, params: impl Params) -> Result<()> {
+    pub fn tools(&mut self, sql: &str, params: impl Params) -> Result<()> {
         let tx = self.tx;
         tx.each(sql, params, |row| {
             let id = connector(row)?;
@@ -175,7 +180,7 @@ impl<'t> Loader<'t> {
         self.tools(select_tools!("WHERE project = ?1 AND key = ?2 AND served = 0"), (self.project, name.key()))
     }
 
-    fn exact(&mut self, id: &ToolId) -> Result<()> {
+    pub fn exact(&mut self, id: &ToolId) -> Result<()> {
         let key = (self.project, id.name.key(), id.connector.is_server(), id.connector.name().key());
         self.tools(select_tools!("WHERE project = ?1 AND key = ?2 AND served = ?3 AND connector = ?4"), key)
     }
@@ -193,7 +198,7 @@ impl<'t> Loader<'t> {
         self.tools(select_tools!("INDEXED BY tools_by_like WHERE project = ?1 AND like_key = ?2"), name)
     }
 
-    fn all_around(&mut self, tools: &[ToolRef]) -> Result<()> {
+    pub fn all_around(&mut self, tools: &[ToolRef]) -> Result<()> {
         tools.iter().try_for_each(|tool| self.around(tool))?;
         self.complete(tools)
     }
@@ -212,8 +217,16 @@ impl<'t> Loader<'t> {
         self.complete(&[])
     }
 
+    fn forbidders(&mut self, id: &ConnectorId) -> Result<()> {
+        self.reach(&Reach::Connector(id.clone()).and(Reach::Agents))?;
+        let literals = self.policy.agents.values().flat_map(|agent| &agent.forbids).filter_map(Pattern::literal);
+        let bare = literals.filter_map(|typed| if let ToolRef::Bare(name) = typed { Some(name) } else { None });
+        let own: BTreeSet<Name> = bare.filter(|name| self.policy.entry(&id.tool(name)).is_some()).collect();
+        self.all_around(&own.into_iter().map(ToolRef::Bare).collect::<Vec<_>>())
+    }
+
     /// Adds what the loaded tools lean on: a tool that shows how much is known of each server, and each `like`.
-    fn complete(&mut self, asked: &[ToolRef]) -> Result<()> {
+    pub fn complete(&mut self, asked: &[ToolRef]) -> Result<()> {
         let is_asked = |server: &ConnectorId| {
             asked.iter().any(|tool| matches!(tool, ToolRef::Full(id) if id.connector == *server))
         };
@@ -228,8 +241,7 @@ impl<'t> Loader<'t> {
             self.tools(sql, (self.project, server.key()))?;
         }
         let entries = self.policy.connectors.values().flat_map(|connector| connector.tools.values());
-        let likes: std::collections::BTreeSet<ToolId> =
-            entries.filter_map(|entry| entry.like.as_deref().cloned()).collect();
+        let likes: BTreeSet<ToolId> = entries.filter_map(|entry| entry.like.as_deref().cloned()).collect();
         likes.iter().try_for_each(|like| self.exact(like))
     }
 }

@@ -25,11 +25,11 @@ pub(super) fn project(row: &Row) -> rusqlite::Result<Project> {
 
 impl Tx<'_> {
     pub fn projects(&self) -> Result<Vec<Project>> {
-        self.all("SELECT id, name, revision FROM projects ORDER BY key", [], project)
+        self.all("SELECT id, name, revision FROM projects WHERE NOT removed ORDER BY key", [], project)
     }
 
     pub fn project(&self, id: ProjectId) -> Result<Option<Project>> {
-        self.maybe("SELECT id, name, revision FROM projects WHERE id = ?1", [id], project)
+        self.maybe("SELECT id, name, revision FROM projects WHERE id = ?1 AND NOT removed", [id], project)
     }
 
     pub fn project_named(&self, name: &Name) -> Result<Option<Project>> {
@@ -41,11 +41,30 @@ impl Tx<'_> {
         self.one(sql, (name.key(), name, Digest::default()), project)
     }
 
-    /// Leaves its History to [`Self::remove_orphaned_history`]. An id is never used again.
+    /// Takes away its name, its secrets and every way in. The bulk is left to be erased in steps. An id is never used again.
     pub fn remove_project(&self, id: ProjectId) -> Result<()> {
         self.file_history(id)?;
-        self.run("DELETE FROM projects WHERE id = ?1", [id])?;
+        for table in ["members", "links", "invitations", "parts"] {
+            self.run(&format!("DELETE FROM {table} WHERE project = ?1"), [id])?;
+        }
+        // No name holds a line break.
+        self.run("UPDATE projects SET removed = 1, key = char(10) || id, notify = NULL WHERE id = ?1", [id])?;
         self.remove_strays()
+    }
+
+    /// Erases what removed projects have among the `most` tokens after the one numbered `done`, and gives the number
+    /// to go on from. Past the last, it erases those projects with their tools, which have a limit.
+    pub fn erase_removed_projects(&self, done: i64, most: u32) -> Result<Option<i64>> {
+        let sql = "SELECT max(id) FROM (SELECT id FROM tokens WHERE id > ?1 ORDER BY id LIMIT ?2)
+                   WHERE EXISTS (SELECT 1 FROM projects WHERE removed)";
+        let last: Option<i64> = self.one(sql, (done, most), |row| row.get(0))?;
+        let sql =
+            "DELETE FROM tokens WHERE id > ?1 AND id <= ?2 AND project IN (SELECT id FROM projects WHERE removed)";
+        match last {
+            Some(last) => self.run(sql, (done, last))?,
+            None => self.run("DELETE FROM projects WHERE removed", [])?,
+        };
+        Ok(last)
     }
 
     /// Connections and people that no project has any more. A later namesake must not get their key or login.

@@ -38,11 +38,11 @@ impl Tx<'_> {
     }
 
     /// Up to `limit` tools with their wire names, in order, after the tool `after`.
-    pub fn wire_names(&self, space: Namespace, after: Option<&Name>, limit: u32) -> Result<Vec<(Name, String)>> {
+    pub fn wire_names(&self, space: Namespace, after: Option<&Name>, limit: u32) -> Result<Vec<(ToolId, String)>> {
         let sql = "SELECT key, wire FROM wire_names WHERE project = ?1 AND server = ?2 AND prefix = ?3 AND key > ?4
                    ORDER BY key LIMIT ?5";
         let range = (space.project, space.server.name().key(), space.prefix, after.map_or("", Name::key), limit);
-        self.all(sql, range, |row| row.try_into())
+        self.all(sql, range, |row| Ok((ToolId { connector: space.server.clone(), name: row.get(0)? }, row.get(1)?)))
     }
 
     pub fn wire_name(&self, space: Namespace, tool: &Name) -> Result<Option<String>> {

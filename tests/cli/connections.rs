@@ -34,6 +34,18 @@ fn connecting_takes_a_code_and_shows_the_key_once() {
 }
 
 #[test]
+fn connections_with_the_same_scopes_are_each_judged_by_their_own_person() {
+    let (shop, ed) = connected("changes");
+    shop.ok(&format!("--as ed connection add phone --mode read-only --code {}", ed.code()));
+    shop.ok(&format!("connection add desk --mode changes --code {}", shop.enroll("alice").code()));
+    let modes =
+        || Vec::from_iter(shop.json("connection list").as_array().unwrap().iter().map(|row| text(&row["mode"])));
+    assert_eq!(modes(), ["changes", "changes", "read-only"]);
+    shop.ok("member set ed --role viewer").says("laptop").never_says("desk").never_says("phone");
+    assert_eq!(modes(), ["changes", "read-only", "read-only"]);
+}
+
+#[test]
 fn a_mode_is_read_off_the_scopes() {
     let (shop, ed) = connected("changes");
     assert_eq!(mode(&shop), "changes");

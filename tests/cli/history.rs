@@ -149,3 +149,31 @@ fn a_removed_project_leaves_no_history_even_if_that_was_cut_off() {
     shop.ok("history prune --before 1d");
     assert_eq!((others(), shop.json("history verify")["rows"].take()), (0, 2.into()));
 }
+
+#[test]
+fn a_project_whose_erasing_was_cut_off_is_gone_all_the_same() {
+    let shop = Sandbox::new();
+    let count = |rows: &str| -> i64 {
+        shop.db().query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0)).unwrap()
+    };
+    let kept = shop.run("guard commit.push --json").json()["token"].take();
+    shop.ok("project add blog");
+    shop.ok("--project blog server add s --no-sync --env API_KEY=hush-hush -- true");
+    let lost = shop.run("--project blog guard commit.push --json").json()["token"].take();
+    let copies = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+        INSERT INTO tokens (token, project, person, caller, binding, asking, request, status, created_at, expires_at)
+        SELECT 'copy' || i, 2, 1, '', x'', '', '', 'expired', 0, 0 FROM n;
+        CREATE TRIGGER cut BEFORE DELETE ON tokens WHEN old.token = 'copy4000' BEGIN SELECT raise(ABORT, 'cut off'); END";
+    shop.db().execute_batch(copies).unwrap();
+    shop.ok("project remove blog --yes").says("history prune");
+    assert_eq!((count("tokens"), count("parts")), (1_003, 0));
+    assert_eq!(shop.json("project list").as_array().unwrap().len(), 1);
+    shop.run("--project blog tools").exits(2).says("use shop");
+    shop.run(&format!("token inspect {lost}")).exits(3);
+    shop.ok("project add blog");
+
+    shop.db().execute_batch("DROP TRIGGER cut").unwrap();
+    shop.ok("--project blog history prune --before 1d");
+    assert_eq!(["tokens", "token_arguments", "projects", "history WHERE id >> 40 = 2"].map(count), [1, 1, 2, 0]);
+    assert_eq!(shop.json(&format!("--project shop token inspect {kept}"))["status"], "pending");
+}

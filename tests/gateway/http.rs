@@ -115,6 +115,34 @@ fn a_legacy_session_calls_listens_and_ends() {
 }
 
 #[test]
+fn of_several_connections_just_those_whose_list_changed_hear_of_it() {
+    let (rig, served) = served();
+    rig.ok("agent add blind --forbid mcp:s:edit");
+    let kinds = [
+        ("twin", "changes", true),
+        ("reader", "read-only", false),
+        ("tied", "changes --agent blind", false),
+        ("other", "changes", true),
+    ];
+    let listen = |(name, mode, hears)| {
+        let key = format!("Bearer {}", rig.connect(name, mode));
+        let wish = json!({ "notifications": { "toolsListChanged": true } });
+        let mut stream = Response::read(served.send_modern("subscriptions/listen", wish, &[("authorization", &key)]));
+        assert_eq!(stream.event().unwrap()["method"], "notifications/subscriptions/acknowledged");
+        (name, stream, hears)
+    };
+    let mut listeners = kinds.map(listen);
+    rig.ok("set mcp:s:edit off");
+    for (_, stream, _) in listeners.iter_mut().filter(|(.., hears)| *hears) {
+        assert_eq!(stream.event().unwrap()["method"], "notifications/tools/list_changed");
+    }
+    for (name, mut stream, _) in listeners {
+        rig.ok(&format!("connection rotate {name}"));
+        assert_eq!(stream.event().unwrap()["result"]["resultType"], "complete", "{name} hears no more");
+    }
+}
+
+#[test]
 fn bad_requests_get_their_status_and_nothing_runs() {
     let (rig, served) = served();
     let call = request(1, "tools/call", look(json!({})));

@@ -19,4 +19,5 @@ mod manual;
 mod permissions;
 mod relay;
 mod remote;
+mod search;
 mod soak;

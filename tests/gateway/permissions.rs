@@ -121,44 +121,6 @@ fn a_tool_with_an_output_schema_gets_its_refusal_without_structured_content() {
 }
 
 #[test]
-fn search_and_describe_show_what_is_not_granted_and_hide_what_is_off() {
-    let rig = Rig::new();
-    rig.add("s", &tools(&["read_file", "write_file", "wipe_file", "other"]), "");
-    rig.ok("classify mcp:s:read_file --level read");
-    rig.ok("set mcp:s:wipe_file off");
-    rig.connect("laptop", "read-only");
-    let mut client = rig.client();
-    let result = client.call("search_tools", json!({ "query": "Write a FILE" }));
-    let found = result["structuredContent"]["tools"].as_array().unwrap();
-    assert_eq!((&found[0]["name"], &found[0]["granted"]), (&json!("s__write_file"), &json!(false)));
-    assert_eq!((&found[1]["name"], &found[1]["granted"]), (&json!("s__read_file"), &json!(true)));
-    assert!(words(&result).contains("request_permissions") && !words(&result).contains("wipe"));
-
-    let described = client.call("describe_tool", json!({ "name": "s__write_file" }))["structuredContent"].take();
-    assert_eq!(
-        [&described["description"], &described["missingScopes"][0]["scope"]],
-        ["About write_file", "mcp:s:edit"]
-    );
-    refusal(&client.call("describe_tool", json!({ "name": "s__wipe_file" })), "refused");
-    refusal(&client.call("request_permissions", json!({ "tool": "s__wipe_file" })), "refused");
-    refusal(&client.call("describe_tool", json!({ "name": "mcp:s:nothing" })), "unknown_tool");
-    for (tool, arguments) in
-        [("search_tools", json!({})), ("describe_tool", json!({ "name": 1 })), ("request_permissions", json!({}))]
-    {
-        refusal(&client.call(tool, arguments), "invalid_arguments");
-    }
-}
-
-#[test]
-fn a_search_for_a_tools_name_finds_it_first() {
-    let rig = Rig::new();
-    rig.add("s", &tools(&["get_issue", "add_get_issue_note"]), "");
-    rig.trust();
-    let found = rig.client().call("search_tools", json!({ "query": "Get_Issue" }));
-    assert_eq!(found["structuredContent"]["tools"][0]["name"], "s__get_issue");
-}
-
-#[test]
 fn any_name_is_listed_legally_and_reaches_its_server_unchanged() {
     let long = "x".repeat(200);
     let names = ["list-open-orders", "db__dump", "shop/find", "shop_find", "shop.find", "größe", "run_approved", &long];

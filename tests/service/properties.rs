@@ -3,13 +3,14 @@
 use crate::common::PASSWORD;
 use crate::model::{AGENTS, World, id, random_scopes, read};
 use crate::{Shop, parse, seeds};
-use permitctl::analysis::{Edit, Proposal, changes, decision_changes};
+use permitctl::analysis::{Census, Edit, Proposal, changes, decision_changes};
 use permitctl::guard::{Case, Rules};
-use permitctl::model::{ScopeName, Secret, ToolList};
+use permitctl::model::{ScopeName, Secret, ToolId, ToolList};
 use permitctl::policy::{Policy, Reach, Server};
 use permitctl::policy_file::print;
 use permitctl::service::{Applying, Assistant, Commit, ConnectionEdit, Query, Saved, simulate};
 use serde_json::json;
+use std::sync::Arc;
 
 const FORCED: Applying = Applying { merge: false, force: true };
 
@@ -28,7 +29,7 @@ fn in_words(case: &Case) -> String {
 }
 
 fn from_file(policy: &Policy, action: (&str, &str), agent: usize, scopes: Option<&[String]>) -> String {
-    let usable = scopes.map(|scopes| scopes.iter().map(|scope| parse(scope)).collect());
+    let usable = scopes.map(|scopes| Arc::new(scopes.iter().map(|scope| parse(scope)).collect()));
     let assistant =
         usable.map(|usable| Assistant { name: parse("laptop"), project: parse("shop"), agent: None, usable });
     simulate(&Rules::new(policy), &query(action, agent, false), assistant.as_ref(), in_words).unwrap()
@@ -39,6 +40,12 @@ fn nearness(decision: &str) -> usize {
     let (ruling, signer) = (decision.split(' ').next().unwrap(), decision.rsplit(' ').next().unwrap());
     let order = [("refuse", "-"), ("permission_required", "-"), ("ask", "owner"), ("ask", "editor"), ("execute", "-")];
     order.iter().position(|known| *known == (ruling, signer)).unwrap()
+}
+
+/// With a letter too many or too few, and perhaps in another connector, bare or behind a prefix.
+fn mistyped((connector, name): (&str, &str), random: &mut fastrand::Rng) -> String {
+    let name = random.choice([format!("{name}x"), name[1..].to_owned(), format!("server__{name}")]).unwrap();
+    random.choice([id((connector, &name)), id(("slack", &name)), name]).unwrap()
 }
 
 fn cases(world: &World) -> impl Iterator<Item = ((&'static str, &'static str), usize)> + use<> {
@@ -88,7 +95,7 @@ fn the_store_decides_as_the_file_does_from_only_the_rows_that_it_reads() {
         let add: Vec<ScopeName> = scopes.iter().map(|scope| parse(scope)).collect();
         let granted = shop.service.connection(&shop.who, &parse("laptop")).unwrap().scopes;
         let edit = ConnectionEdit {
-            remove: granted.into_iter().filter(|scope| !add.contains(scope)).collect(),
+            remove: granted.iter().filter(|scope| !add.contains(scope)).cloned().collect(),
             add,
             ..ConnectionEdit::default()
         };
@@ -128,15 +135,16 @@ fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
         let world = World::random(&mut random);
         let planned = shop.apply(&world.proposal(), Commit::DryRun);
         assert_eq!(shop.apply(&world.proposal(), Commit::Now), planned, "seed {seed}");
-        for _ in 0..12 {
+        for _ in 0..18 {
             let (action, other) = (random.choice(world.actions()).unwrap(), random.choice(world.actions()).unwrap());
             let (tool, state) = (parse(&id(action)), parse(random.choice(["off", "ask", "allow"]).unwrap()));
             let section = parse(random.choice(["read", "write", "critical", "unclassified"]).unwrap());
-            let edit = match random.u8(..11) {
+            let connector = parse::<ToolId>(&id(action)).connector;
+            let edit = match random.u8(..16) {
                 0 => Edit::Set(vec![tool, parse(&id(other))], state),
                 1 => Edit::Reset(vec![tool]),
-                2 => Edit::Section(parse(action.0), section, state),
-                3 => Edit::ResetConnector(parse(action.0)),
+                2 => Edit::Section(connector, section, state),
+                3 => Edit::ResetConnector(connector),
                 4 => Edit::Classify(vec![(tool, section)]),
                 5 | 6 => Edit::Agent {
                     name: parse(random.choice(["default", "new", AGENTS[1]]).unwrap()),
@@ -149,11 +157,19 @@ fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
                 8 | 9 => {
                     let tools: Vec<_> = [action.1, other.1].map(|name| json!({ "name": name, "title": seed })).into();
                     let list = ToolList::parse(&json!({ "tools": tools }).to_string()).ok();
-                    match action.0.starts_with("mcp:") {
-                        true => Edit::UpdateServer { id: parse(action.0), server: None, list, accept: random.bool() },
+                    match connector.is_server() {
+                        true => Edit::UpdateServer { id: connector, server: None, list, accept: random.bool() },
                         false => Edit::AddServer { id: parse("mcp:new"), server: Server::default(), list },
                     }
                 }
+                10 => Edit::RemoveServer(connector),
+                11 | 12 => {
+                    let forbid =
+                        [other.1.to_owned(), format!("*{}", &other.1[1..]), format!("{}/*", other.0), "*.none".into()];
+                    let forbid = vec![parse(&random.choice(forbid).unwrap())];
+                    Edit::Agent { name: parse("default"), new: false, autonomy: None, forbid, unforbid: Vec::new() }
+                }
+                13 | 14 => Edit::Reset(vec![tool, parse(&mistyped(other, &mut random))]),
                 _ => Edit::Link { tools: vec![tool], like: parse(&id(other)) },
             };
             let before = shop.stored();
@@ -167,7 +183,10 @@ fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
                 whole.clone().map(|(after, notes)| Saved::new(changes(&before, &after), notes)),
                 "seed {seed}: {edit:?}"
             );
-            assert_eq!(shop.stored(), whole.map_or(before, |(after, _)| after), "seed {seed}: {edit:?}");
+            let stored = shop.stored();
+            assert_eq!(stored, whole.map_or(before, |(after, _)| after), "seed {seed}: {edit:?}");
+            let sampled = shop.service.census(&shop.who).unwrap();
+            assert_eq!(sampled.tallies(), Census::of(stored).tallies(), "seed {seed}: {edit:?}");
         }
     }
 }

@@ -5,11 +5,13 @@ mod offers;
 mod recall;
 mod relay;
 mod review;
+mod search;
 
-pub use offers::Offer;
+pub use offers::{Offer, View};
 pub(super) use recall::Recall;
 pub use relay::{Ending, Outcome, Relayed, Ruled, Running, closed};
 pub use review::{FieldChange, Redefinition};
+pub use search::description;
 
 use super::requests::Asker;
 use super::{Origin, Service, Who};

@@ -3,12 +3,14 @@
 use super::Seat;
 use crate::error::Result;
 use crate::guard::{Action, Case, Rules, Standing};
-use crate::model::{Digest, ToolId, ToolRef};
-use crate::policy::Reach;
+use crate::model::{ConnectorId, Digest, Name, Pattern, ScopeName, ToolId};
+use crate::policy::{Policy, Reach};
 use crate::service::simulate::{Situation, calling_agent, case};
 use crate::service::{Assistant, Service};
 use crate::store::{Namespace, ProjectId, Tx};
 use serde_json::value::RawValue;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// Tools are read so many at a time, so that memory does not grow with the project.
 const CHUNK: u32 = 500;
@@ -34,49 +36,116 @@ impl<'a> Offer<'a> {
     }
 }
 
+/// What the guard reads of one connection, whichever tool it is asked about.
+pub(super) struct Viewer<'t> {
+    pub tx: &'t Tx<'t>,
+    pub project: ProjectId,
+    pub frame: Policy,
+    revision: i64,
+    assistant: Assistant,
+}
+
+/// Connections with equal views list the same tools: autonomy tells only whether a listed one asks.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct View {
+    pub project: ProjectId,
+    pub revision: i64,
+    forbids: BTreeSet<Pattern>,
+    usable: Arc<BTreeSet<ScopeName>>,
+}
+
+/// Where a walk through the tools starts: at a server, and perhaps after one of its tools.
+type Start = Option<(ConnectorId, Option<Name>)>;
+
+impl<'t> Viewer<'t> {
+    pub fn new(tx: &'t Tx<'t>, seat: Seat) -> Result<Self> {
+        let (project, link) = seat.place(tx)?;
+        let frame = tx.policy(project.id, &Reach::Agent(calling_agent(Some(&link), None)))?;
+        let assistant = Assistant::new(&project, &link, &frame, tx.granted(&link)?);
+        Ok(Self { tx, project: project.id, revision: project.revision, frame, assistant })
+    }
+
+    pub fn wire_name(&self, tool: &ToolId) -> Result<Option<String>> {
+        let (project, server) = (self.project, &tool.connector);
+        let prefix = self.frame.server(server)?.prefix_for(server);
+        self.tx.wire_name(Namespace { project, server, prefix: &prefix }, &tool.name)
+    }
+
+    pub fn is_reported(&self, tool: &ToolId) -> Result<bool> {
+        Ok(reported(self.tx, self.project, tool)?.is_some())
+    }
+
+    /// Visits those on offer among tools with their wire names, each with its place, until `visit` answers `false`.
+    pub fn visit(
+        &self,
+        tools: &[(ToolId, String)],
+        mut visit: impl FnMut(usize, &Offer) -> Result<bool>,
+    ) -> Result<bool> {
+        let policy =
+            self.tx.policy_around(self.project, &Vec::from_iter(tools.iter().map(|(id, _)| id.clone().into())))?;
+        let (rules, (name, agent)) = (Rules::new(&policy), self.frame.agent(self.assistant.agent.as_ref())?);
+        for (place, (tool, wire)) in tools.iter().enumerate() {
+            let Some(action) = rules.action(tool) else { continue };
+            let case = case(&self.frame, &action, Some(&name), agent, Some(&self.assistant));
+            if !Offer::new(self.tx, self.project, wire, case).map_or(Ok(true), |offer| visit(place, &offer))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Stops at a server that has tools without wire names, and gives the place to go on from.
+    fn walk(&self, start: &Start, mut visit: impl FnMut(&Offer) -> Result<bool>) -> Result<Start> {
+        let servers = self.frame.servers().filter(|(id, _)| start.as_ref().is_none_or(|(first, _)| *id >= first));
+        for (server, reached) in servers {
+            let space = Namespace { project: self.project, server, prefix: &reached.prefix_for(server) };
+            let mut last = start.clone().filter(|(first, _)| first == server).and_then(|(_, after)| after);
+            if last.is_none() && !self.tx.unnamed_tools(space)?.is_empty() {
+                return Ok(Some((server.clone(), None)));
+            }
+            while let chunk @ [.., (end, _)] = self.tx.wire_names(space, last.as_ref(), CHUNK)?.as_slice() {
+                if !self.visit(chunk, |_, offer| visit(offer))? {
+                    return Ok(None);
+                }
+                last = Some(end.name.clone());
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn reported(tx: &Tx, project: ProjectId, tool: &ToolId) -> Result<Option<Digest>> {
+    Ok(tx.policy_around(project, &[tool.clone().into()])?.entry(tool).and_then(|entry| entry.reported))
+}
+
 impl Service {
-    /// Visits the named tools that come after `after`, in a stable order, until `visit` answers `false`.
+    /// Visits the tools that come after `after`, in a stable order, until `visit` answers `false`.
     pub fn offers(
         &mut self,
         seat: Seat,
         after: Option<&ToolId>,
         mut visit: impl FnMut(&Offer) -> Result<bool>,
     ) -> Result<()> {
-        if after.is_none() {
+        let mut start = after.map(|after| (after.connector.clone(), Some(after.name.clone())));
+        while let unnamed @ Some(_) = self.read(|tx| Viewer::new(tx, seat)?.walk(&start, &mut visit))? {
             self.name_tools(seat.project)?;
+            start = unnamed;
         }
+        Ok(())
+    }
+
+    pub fn view(&mut self, seat: Seat) -> Result<View> {
         self.read(|tx| {
-            let (project, link) = seat.place(tx)?;
-            let frame = tx.policy(project.id, &Reach::Agent(calling_agent(Some(&link), None)))?;
-            let assistant = Assistant::new(&project, &link, &frame, tx.granted(&link)?);
-            let (name, agent) = frame.agent(link.agent.as_ref())?;
-            for (server, reached) in frame.servers().filter(|(id, _)| after.is_none_or(|after| **id >= after.connector))
-            {
-                let space = Namespace { project: project.id, server, prefix: &reached.prefix_for(server) };
-                let mut last = after.filter(|after| after.connector == *server).map(|after| after.name.clone());
-                while let chunk @ [.., (end, _)] = tx.wire_names(space, last.as_ref(), CHUNK)?.as_slice() {
-                    let tools: Vec<ToolRef> = chunk.iter().map(|(name, _)| server.tool(name).into()).collect();
-                    let policy = tx.policy_around(project.id, &tools)?;
-                    let rules = Rules::new(&policy);
-                    for (tool, (_, wire)) in tools.iter().zip(chunk) {
-                        let Some(action) = rules.find(tool) else { continue };
-                        let case = case(&frame, &action, Some(&name), agent, Some(&assistant));
-                        if !Offer::new(tx, project.id, wire, case).map_or(Ok(true), |offer| visit(&offer))? {
-                            return Ok(());
-                        }
-                    }
-                    last = Some(end.clone());
-                }
-            }
-            Ok(())
+            let Viewer { project, revision, frame, assistant, .. } = Viewer::new(tx, seat)?;
+            let forbids = frame.agent(assistant.agent.as_ref())?.1.forbids.clone();
+            Ok(View { project, revision, forbids, usable: assistant.usable })
         })
     }
 
     /// The definition that the tool's server last reported.
     pub fn definition_of(&mut self, seat: Seat, tool: &ToolId) -> Result<Option<Box<RawValue>>> {
         self.read(|tx| {
-            let digest =
-                tx.policy_around(seat.project, &[tool.clone().into()])?.entry(tool).and_then(|entry| entry.reported);
+            let digest = reported(tx, seat.project, tool)?;
             let definition = digest.map(|digest| tx.definition(seat.project, tool, digest)).transpose()?;
             Ok(definition.flatten().map(|definition| definition.json))
         })

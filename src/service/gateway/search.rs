@@ -1,0 +1,122 @@
+//! Finding servers' tools by the words in their names and descriptions.
+
+use super::Seat;
+use super::offers::{Offer, Viewer};
+use crate::error::Result;
+use crate::model::{Digest, Name, Ruling, ToolId};
+use crate::service::Service;
+use crate::store::Tx;
+use serde::Deserialize;
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+const MOST_WORDS: usize = 16;
+/// The guard is asked about so many of the best matches at a time.
+const CHUNK: usize = 32;
+
+struct Query<'q> {
+    whole: &'q str,
+    words: Vec<&'q str>,
+    /// The tool that has the whole query as its wire name.
+    named: Option<ToolId>,
+}
+
+struct Match {
+    score: usize,
+    tool: ToolId,
+    /// A tool has two definitions while one awaits review, and only one of them is offered.
+    digest: Digest,
+}
+
+/// Empty unless the definition has one that is text.
+pub fn description(definition: &str) -> Cow<'_, str> {
+    #[derive(Deserialize)]
+    struct Described<'a> {
+        #[serde(borrow)]
+        description: Cow<'a, str>,
+    }
+    serde_json::from_str::<Described>(definition).map(|tool| tool.description).unwrap_or_default()
+}
+
+impl Service {
+    /// The `most` best matches among the tools that the guard does not refuse outright.
+    pub fn search<T>(
+        &mut self,
+        seat: Seat,
+        query: &str,
+        most: usize,
+        show: impl Fn(&Offer) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let query = query.trim().to_lowercase();
+        let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(MOST_WORDS);
+        let query = Query { whole: &query, words: words.collect(), named: self.tool_named(seat.project, &query)? };
+        // Naming looks at every tool of the project, so it waits until a name is missed.
+        let (found, missed_a_name) = self.read(|tx| best(tx, seat, &query, most, &show))?;
+        if !missed_a_name {
+            return Ok(found);
+        }
+        self.name_tools(seat.project)?;
+        Ok(self.read(|tx| best(tx, seat, &query, most, &show))?.0)
+    }
+}
+
+fn best<T>(
+    tx: &Tx,
+    seat: Seat,
+    query: &Query,
+    most: usize,
+    show: impl Fn(&Offer) -> Result<T>,
+) -> Result<(Vec<T>, bool)> {
+    let viewer = Viewer::new(tx, seat)?;
+    let (mut found, mut missed_a_name) = (Vec::new(), false);
+    for chunk in query.matches(&viewer)?.chunks(CHUNK) {
+        let (mut named, mut digests) = (Vec::new(), Vec::new());
+        for Match { tool, digest, .. } in chunk {
+            let wire = viewer.wire_name(tool)?;
+            missed_a_name |= wire.is_none() && viewer.is_reported(tool)?;
+            if let Some(wire) = wire {
+                named.push((tool.clone(), wire));
+                digests.push(*digest);
+            }
+        }
+        viewer.visit(&named, |place, offer| {
+            if offer.digest == digests[place] && offer.case.decide().ruling() != Ruling::Refuse {
+                found.push(show(offer)?);
+            }
+            Ok(found.len() < most)
+        })?;
+        if found.len() == most {
+            break;
+        }
+    }
+    Ok((found, missed_a_name))
+}
+
+impl Query<'_> {
+    /// Best first, and otherwise in the order of the tool list.
+    fn matches(&self, viewer: &Viewer) -> Result<Vec<Match>> {
+        let mut matches = Vec::new();
+        for (server, reached) in viewer.frame.servers() {
+            let prefix = reached.prefix_for(server).to_lowercase();
+            viewer.tx.each_definition(viewer.project, server, |name: Name, digest, json| {
+                let tool = ToolId { connector: server.clone(), name };
+                let score = self.score(&prefix, &tool, &description(json));
+                if score > 0 || self.words.is_empty() {
+                    matches.push(Match { score, tool, digest });
+                }
+            })?;
+        }
+        matches.sort_by_key(|found| Reverse(found.score));
+        Ok(matches)
+    }
+
+    /// A tool that is asked for by name comes before those whose names only hold its words.
+    fn score(&self, prefix: &str, tool: &ToolId, description: &str) -> usize {
+        let name = [prefix, tool.name.key()].concat();
+        if [&name, tool.name.key()].contains(&self.whole) || self.named.as_ref() == Some(tool) {
+            return usize::MAX;
+        }
+        let about = description.to_lowercase();
+        self.words.iter().map(|word| 3 * usize::from(name.contains(word)) + usize::from(about.contains(word))).sum()
+    }
+}
