@@ -35,7 +35,7 @@ fn entry(row: &Row) -> rusqlite::Result<Entry> {
     })
 }
 
-pub(super) fn connector(row: &Row) -> rusqlite::Result<ConnectorId> {
+fn connector(row: &Row) -> rusqlite::Result<ConnectorId> {
     Ok(if row.get(0)? { ConnectorId::Server(row.get(1)?) } else { ConnectorId::Plain(row.get(1)?) })
 }
 
@@ -193,9 +193,20 @@ impl<'t> Loader<'t> {
             self.exact(id)?;
             return self.plain_namesakes(&id.name);
         }
-        let name = (self.project, tool.name().key());
-        self.tools(select_tools!("WHERE project = ?1 AND key = ?2"), name)?;
-        self.tools(select_tools!("INDEXED BY tools_by_like WHERE project = ?1 AND like_key = ?2"), name)
+        self.tools(select_tools!("WHERE project = ?1 AND key = ?2"), (self.project, tool.name().key()))?;
+        self.likes(tool.name())
+    }
+
+    fn likes(&mut self, name: &Name) -> Result<()> {
+        let sql = select_tools!("INDEXED BY tools_by_like WHERE project = ?1 AND like_key = ?2");
+        self.tools(sql, (self.project, name.key()))
+    }
+
+    /// Other connectors' tools of this name matter only to a server's, which inherits from the strictest.
+    fn heirs(&mut self, name: &Name) -> Result<()> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM tools WHERE project = ?1 AND key = ?2 AND served = 1)";
+        let is_served = self.tx.one(sql, (self.project, name.key()), |row| row.get(0))?;
+        if is_served { self.around(&ToolRef::Bare(name.clone())) } else { self.likes(name) }
     }
 
     pub fn all_around(&mut self, tools: &[ToolRef]) -> Result<()> {
@@ -212,7 +223,7 @@ impl<'t> Loader<'t> {
         let declared = catalogue().connectors.get(id).or(self.policy.connectors.get(id));
         let names: Vec<Name> = declared.iter().flat_map(|connector| connector.tools.keys().cloned()).collect();
         for name in names {
-            if id.is_server() { self.plain_namesakes(&name)? } else { self.around(&ToolRef::Bare(name))? }
+            if id.is_server() { self.plain_namesakes(&name)? } else { self.heirs(&name)? }
         }
         self.complete(&[])
     }

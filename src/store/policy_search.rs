@@ -1,11 +1,12 @@
 //! The reads of a policy that look through many tools to load a few.
 
-use super::policy_load::{Loader, connector, select_tools};
+use super::policy_load::{Loader, select_tools};
 use super::{ProjectId, Tx};
 use crate::analysis::Census;
 use crate::error::Result;
 use crate::model::{ConnectorId, Name, Pattern, Slip, ToolRef};
 use crate::policy::{Reach, catalogue};
+use std::collections::BTreeMap;
 
 macro_rules! of_connector {
     () => {
@@ -13,39 +14,48 @@ macro_rules! of_connector {
     };
 }
 
+macro_rules! of_kind {
+    () => {
+        concat!(of_connector!(), " AND (reported IS NULL) = ?4 AND (pin IS NULL) = ?5 AND (pin IS reported) = ?6")
+    };
+}
+
+/// All that can be true of a tool's two digests: it is not reported, it has no pin, and the two are the same.
+const KINDS: [[bool; 3]; 5] = [ACCEPTED, UNLISTED, [false, false, false], [false, true, false], [true, false, false]];
+const ACCEPTED: [bool; 3] = [false, false, true];
+const UNLISTED: [bool; 3] = [true, true, true];
+
 impl Tx<'_> {
-    /// One tool for each kind, but every tool of a server whose definition is not the accepted one.
     pub fn census(&self, project: ProjectId) -> Result<Census> {
         let mut loader = Loader { tx: self, project, policy: self.policy(project, &Reach::Frame)? };
-        let mut census = Census::default();
-        let sql = "SELECT served, connector, min(key), count(*), reported IS NULL, pin IS reported
-                   FROM tools INDEXED BY tools_by_connector WHERE project = ?1
-                   GROUP BY served, connector, reported IS NULL, pin IS NULL, pin IS reported, level, like_connector, like_key";
-        let mut in_doubt = std::collections::BTreeSet::new();
-        self.each(sql, [project], |row| {
-            let (id, name) = (connector(row)?, row.get(2)?);
-            if id.is_server() && (row.get(4)? || !row.get(5)?) {
-                in_doubt.insert(id);
-            } else if !catalogue().connectors.contains_key(&id) {
-                loader.exact(&id.tool(&name))?;
-                census.samples.entry(id).or_default().insert(name, row.get::<_, u32>(3)? as usize);
-            }
-            Ok(true)
-        })?;
-        for server in in_doubt {
-            let sql = concat!(select_tools!(""), of_connector!(), " AND (reported IS NULL OR NOT pin IS reported)");
-            loader.tools(sql, (project, true, server.name().key()))?;
-            let samples = census.samples.entry(server.clone()).or_default();
-            for name in loader.policy.connectors.get(&server).iter().flat_map(|connector| connector.tools.keys()) {
-                samples.entry(name.clone()).or_insert(1);
-            }
-        }
+        let own = Vec::from_iter(loader.policy.connectors.keys().cloned());
+        let samples = own.into_iter().map(|id| Ok((id.clone(), loader.samples(&id)?))).collect::<Result<_>>()?;
         loader.complete(&[])?;
-        Ok(Census { policy: loader.policy, ..census })
+        Ok(Census { policy: loader.policy, samples })
     }
 }
 
 impl Loader<'_> {
+    /// Of its ordinary tools, one for each level and link. The others are named in a tally, so each is loaded.
+    fn samples(&mut self, id: &ConnectorId) -> Result<BTreeMap<Name, usize>> {
+        let (project, ordinary) = (self.project, if id.is_server() { ACCEPTED } else { UNLISTED });
+        let of = |[unreported, unpinned, same]: [bool; 3]| {
+            (project, id.is_server(), id.name().key(), unreported, unpinned, same)
+        };
+        for kind in KINDS.into_iter().filter(|kind| *kind != ordinary) {
+            self.tools(concat!(select_tools!(""), of_kind!()), of(kind))?;
+        }
+        let others = self.policy.connectors.get(id).into_iter().flat_map(|connector| connector.tools.keys());
+        let mut samples: BTreeMap<Name, usize> = others.map(|name| (name.clone(), 1)).collect();
+        let sql =
+            concat!("SELECT min(key), count(*) FROM tools", of_kind!(), " GROUP BY level, like_connector, like_key");
+        for (name, count) in self.tx.all::<(Name, u32), Vec<_>>(sql, of(ordinary), |row| row.try_into())? {
+            self.exact(&id.tool(&name))?;
+            samples.insert(name, count as usize);
+        }
+        Ok(samples)
+    }
+
     /// The first `most` of a connector's tools whose folded names `fit`.
     fn names_in(&self, id: &ConnectorId, most: usize, fit: impl Fn(&str) -> bool) -> Result<Vec<Name>> {
         let (mut names, place) = (Vec::new(), (self.project, id.is_server(), id.name().key()));
