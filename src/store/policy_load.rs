@@ -6,6 +6,7 @@ use super::{ProjectId, Tx};
 use crate::error::Result;
 use crate::model::{ConnectorId, Name, Pattern, ScopeName, ToolId, ToolRef};
 use crate::policy::{Agent, Entry, Policy, Reach, catalogue};
+use foldhash::HashMap;
 use rusqlite::{Params, Row};
 use std::collections::BTreeSet;
 
@@ -72,7 +73,8 @@ impl Tx<'_> {
                     loader.around(tool)?;
                 }
             }
-            _ => loader.plain_namesakes(tool.name())?,
+            ToolRef::Full(id) => loader.exact(id)?,
+            ToolRef::Bare(name) => loader.plain_namesakes(name)?,
         }
         loader.complete(std::slice::from_ref(tool))?;
         Ok(loader.policy)
@@ -125,7 +127,7 @@ impl<'t> Loader<'t> {
             Reach::Each(several) => several.iter().try_for_each(|reach| self.reach(reach)),
             Reach::All => {
                 self.reach(&Reach::Agents.and(Reach::Tests))?;
-                self.tools(select_tools!("WHERE project = ?1"), [self.project])
+                self.every_tool()
             }
         }
     }
@@ -176,6 +178,19 @@ impl<'t> Loader<'t> {
         })
     }
 
+    /// Each connector's come in order of name, and a map is quickest built from all of them at once.
+    fn every_tool(&mut self) -> Result<()> {
+        let mut connectors: HashMap<_, Vec<(Name, Entry)>> = HashMap::default();
+        self.tx.each(select_tools!("WHERE project = ?1"), [self.project], |row| {
+            connectors.entry(connector(row)?).or_default().push((row.get(2)?, entry(row)?));
+            Ok(true)
+        })?;
+        for (id, tools) in connectors {
+            self.policy.connectors.entry(id).or_default().tools = tools.into_iter().collect();
+        }
+        Ok(())
+    }
+
     fn plain_namesakes(&mut self, name: &Name) -> Result<()> {
         self.tools(select_tools!("WHERE project = ?1 AND key = ?2 AND served = 0"), (self.project, name.key()))
     }
@@ -187,14 +202,14 @@ impl<'t> Loader<'t> {
 
     /// A server's tool with those that it may inherit from; any other tool with those that may inherit from it.
     fn around(&mut self, tool: &ToolRef) -> Result<()> {
-        if let ToolRef::Full(id) = tool
-            && id.connector.is_server()
-        {
-            self.exact(id)?;
-            return self.plain_namesakes(&id.name);
-        }
-        self.tools(select_tools!("WHERE project = ?1 AND key = ?2"), (self.project, tool.name().key()))?;
-        self.likes(tool.name())
+        let ToolRef::Full(id) = tool else { return self.namesakes(tool.name()) };
+        self.exact(id)?;
+        if id.connector.is_server() { self.plain_namesakes(&id.name) } else { self.heirs(&id.name) }
+    }
+
+    fn namesakes(&mut self, name: &Name) -> Result<()> {
+        self.tools(select_tools!("WHERE project = ?1 AND key = ?2"), (self.project, name.key()))?;
+        self.likes(name)
     }
 
     fn likes(&mut self, name: &Name) -> Result<()> {
@@ -206,7 +221,7 @@ impl<'t> Loader<'t> {
     fn heirs(&mut self, name: &Name) -> Result<()> {
         let sql = "SELECT EXISTS (SELECT 1 FROM tools WHERE project = ?1 AND key = ?2 AND served = 1)";
         let is_served = self.tx.one(sql, (self.project, name.key()), |row| row.get(0))?;
-        if is_served { self.around(&ToolRef::Bare(name.clone())) } else { self.likes(name) }
+        if is_served { self.namesakes(name) } else { self.likes(name) }
     }
 
     pub fn all_around(&mut self, tools: &[ToolRef]) -> Result<()> {
