@@ -14,6 +14,7 @@ mod habits;
 mod history;
 mod limits;
 mod manual;
+mod parts;
 mod people;
 mod permissions;
 mod policy_files;

@@ -118,6 +118,7 @@ fn a_legacy_session_calls_listens_and_ends() {
 fn of_several_connections_just_those_whose_list_changed_hear_of_it() {
     let (rig, served) = served();
     rig.ok("agent add blind --forbid mcp:s:edit");
+    rig.ok("set mcp:s:edit off");
     let kinds = [
         ("twin", "changes", true),
         ("reader", "read-only", false),
@@ -132,7 +133,7 @@ fn of_several_connections_just_those_whose_list_changed_hear_of_it() {
         (name, stream, hears)
     };
     let mut listeners = kinds.map(listen);
-    rig.ok("set mcp:s:edit off");
+    rig.ok("reset mcp:s:edit");
     for (_, stream, _) in listeners.iter_mut().filter(|(.., hears)| *hears) {
         assert_eq!(stream.event().unwrap()["method"], "notifications/tools/list_changed");
     }
