@@ -6,6 +6,7 @@ use super::lock;
 use super::request::{ToolCall, bad_params};
 use super::servers::{Live, LiveTool};
 use super::session::{Caller, Outbox, Outgoing, Session};
+use super::vigil::Party;
 use super::wording::{self, Told};
 use crate::approval::{Status, TokenText};
 use crate::error::{Error, ErrorKind, Result};
@@ -174,9 +175,9 @@ impl<'a> Asked<'a> {
             progress: self.progress(),
         };
         receipt.mark(Ending::Unknown, Some("cancelled"));
-        self.caller.gateway.vigil.renew();
+        self.caller.gateway.vigil.expect(Party::Server);
         let answered = live.upstream.call(call).await;
-        self.caller.gateway.vigil.renew();
+        self.caller.gateway.vigil.expect(Party::Client);
         match answered {
             Ok(answer) => {
                 let went_well = answer.as_ref().is_ok_and(|result| result.get("isError") != Some("true"));

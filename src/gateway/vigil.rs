@@ -1,6 +1,7 @@
-//! Keeping the event loop awake for a moment around each call.
+//! Keeping the event loop awake for a moment around each call, where that pays.
 //!
 //! Waking a sleeping processor takes longer than guarding and recording a call, and a call would pay for it twice.
+//! But waiting awake for someone slow is waste, and on a crowded host it holds them up.
 
 use super::lock;
 use std::sync::{Arc, Mutex};
@@ -12,19 +13,37 @@ const LENGTH: Duration = Duration::from_micros(200);
 
 #[derive(Default)]
 pub struct Vigil {
-    until: Mutex<Option<Instant>>,
+    watch: Mutex<Watch>,
     nudge: Notify,
 }
 
+#[derive(Clone, Copy)]
+pub enum Party {
+    Client,
+    Server,
+}
+
+#[derive(Default)]
+struct Watch {
+    awaited: Option<(Party, Instant)>,
+    /// For each party, whether the last wait for it was short.
+    was_quick: [bool; 2],
+}
+
 impl Vigil {
-    /// For when a message has just gone out, and another may follow at once.
-    pub fn renew(&self) {
-        *lock(&self.until) = Some(Instant::now() + LENGTH);
+    /// For when a message goes out to `party`, whose turn it then is.
+    pub fn expect(&self, party: Party) {
+        let (mut watch, now) = (lock(&self.watch), Instant::now());
+        if let Some((last, since)) = watch.awaited.replace((party, now)) {
+            // With room for the wake-up that a sleeper's wait includes.
+            watch.was_quick[last as usize] = now - since < 2 * LENGTH;
+        }
     }
 
     /// For when the event loop is about to sleep. With a task to run, it only looks for events and goes on.
     pub fn before_sleep(&self) {
-        if lock(&self.until).is_some_and(|until| Instant::now() < until) {
+        let Watch { awaited, was_quick } = *lock(&self.watch);
+        if awaited.is_some_and(|(party, since)| was_quick[party as usize] && since.elapsed() < LENGTH) {
             // The process that is awaited may need this very processor.
             std::thread::yield_now();
             self.nudge.notify_one();

@@ -48,7 +48,7 @@ impl Tx<'_> {
     /// Whether `list` is just what the server last reported. An empty one is never known to be.
     pub fn reports_exactly(&self, project: ProjectId, server: &ConnectorId, list: &ToolList) -> Result<bool> {
         let (mut count, mut same) = (0, false);
-        self.each(concat!("SELECT name, reported ", reported!()), (project, server.name().key()), |row| {
+        self.each(concat!("SELECT key, reported ", reported!()), (project, server.name().key()), |row| {
             same = list.get(&row.get(0)?).map(|tool| tool.digest) == row.get(1)?;
             count += 1;
             Ok(same)
@@ -65,7 +65,7 @@ impl Tx<'_> {
     ) -> Result<bool> {
         let mut all = true;
         self.each(
-            concat!("SELECT name, reported ", reported!(), " AND pin = reported"),
+            concat!("SELECT key, reported ", reported!(), " AND pin = reported"),
             (project, server.name().key()),
             |row| {
                 all = holds(&row.get(0)?, row.get(1)?);

@@ -25,7 +25,8 @@ impl Tx<'_> {
 
     /// The reported tools that have no name yet, in order.
     pub fn unnamed_tools(&self, space: Namespace) -> Result<Vec<Name>> {
-        let sql = "SELECT name FROM tools t INDEXED BY tools_by_connector
+        let sql = "SELECT (SELECT name FROM tools WHERE (project, key, served, connector) = (?1, t.key, 1, ?2))
+                   FROM tools t INDEXED BY tools_by_connector
                    WHERE project = ?1 AND served = 1 AND connector = ?2 AND NOT EXISTS (
                      SELECT 1 FROM wire_names w WHERE (w.project, w.server, w.prefix, w.key) = (?1, ?2, ?3, t.key))
                    AND reported IS NOT NULL ORDER BY key";
