@@ -56,7 +56,7 @@ impl Loader<'_> {
         Ok(samples)
     }
 
-    /// The first `most` of a connector's tools whose folded names `fit`.
+    /// Up to `most` of a connector's tools whose folded names `fit`.
     fn names_in(&self, id: &ConnectorId, most: usize, fit: impl Fn(&str) -> bool) -> Result<Vec<Name>> {
         let (mut names, place) = (Vec::new(), (self.project, id.is_server(), id.name().key()));
         self.tx.each(concat!("SELECT key FROM tools", of_connector!()), place, |row| {
@@ -94,7 +94,9 @@ impl Loader<'_> {
             let key = row.get_ref(0)?.as_str().unwrap_or_default();
             for (slip, (least, keys)) in slips.iter().zip(&mut nearest) {
                 if let Some(distance) = slip.distance(key).filter(|distance| distance <= least) {
-                    keys.truncate(if std::mem::replace(least, distance) == distance { usize::MAX } else { 0 });
+                    if distance < *least {
+                        (*least, *keys) = (distance, Vec::new());
+                    }
                     keys.push(key.to_owned());
                 }
             }

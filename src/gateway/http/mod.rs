@@ -158,7 +158,8 @@ impl Endpoint {
             Ok(()) => replies.queue.recv().await,
             Err(refusal) => Some(refusal),
         };
-        if matches!(first, Some(Outgoing::Reply(_, Some(_)))) {
+        // The guard refuses a withdrawn key with the first, and the second comes before the guard.
+        if matches!(first, Some(Outgoing::Reply(_, Some(Fault::BAD_REQUEST | Fault::HEADER_MISMATCH)))) {
             self.door.admit(pass).await?;
         }
         let mut response = match first {
