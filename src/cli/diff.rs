@@ -16,6 +16,9 @@ keyword! {
     FailOn, "choice", "usage" { Widening = "widening", Change = "change" }
 }
 
+/// In a row for people. One long cell would widen every row; JSON has them all.
+const MOST_AGENTS_NAMED: usize = 8;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// [OLD] NEW. NEW is permitctl.toml unless given, and OLD is the store
@@ -116,8 +119,10 @@ pub fn show_decisions(out: &mut Output, decisions: &[DecisionChange]) {
         let side = |ruling: Ruling, signer: Option<Signer>| {
             signer.filter(|_| signs).map_or(ruling.to_string(), |signer| format!("ask an {signer}"))
         };
-        let agents =
-            Some(joined(&change.agents)).filter(|names| names != "*").unwrap_or_else(|| "every agent".to_owned());
+        let agents = match change.agents.split_at_checked(MOST_AGENTS_NAMED) {
+            Some((named, rest @ [_, _, ..])) => format!("{} and {} more", joined(named), rest.len()),
+            _ => Some(joined(&change.agents)).filter(|names| names != "*").unwrap_or_else(|| "every agent".to_owned()),
+        };
         let widens = if change.widens { "widens" } else { "" };
         vec![
             change.tool.to_string(),

@@ -10,6 +10,8 @@ use tokio::sync::Notify;
 
 /// Time for a quick server to answer, or a busy client to call again. It is also the most that is wasted if neither does.
 const LENGTH: Duration = Duration::from_micros(200);
+/// So many long waits in a row are taken for a hiccup.
+const FORGIVEN: u8 = 2;
 
 #[derive(Default)]
 pub struct Vigil {
@@ -26,8 +28,8 @@ pub enum Party {
 #[derive(Default)]
 struct Watch {
     awaited: Option<(Party, Instant)>,
-    /// For each party, whether the last wait for it was short.
-    was_quick: [bool; 2],
+    /// For each party, how many waits for it in a row were long.
+    long_waits: [u8; 2],
 }
 
 impl Vigil {
@@ -35,15 +37,16 @@ impl Vigil {
     pub fn expect(&self, party: Party) {
         let (mut watch, now) = (lock(&self.watch), Instant::now());
         if let Some((last, since)) = watch.awaited.replace((party, now)) {
+            let count = &mut watch.long_waits[last as usize];
             // With room for the wake-up that a sleeper's wait includes.
-            watch.was_quick[last as usize] = now - since < 2 * LENGTH;
+            *count = if now - since < 2 * LENGTH { 0 } else { count.saturating_add(1) };
         }
     }
 
     /// For when the event loop is about to sleep. With a task to run, it only looks for events and goes on.
     pub fn before_sleep(&self) {
-        let Watch { awaited, was_quick } = *lock(&self.watch);
-        if awaited.is_some_and(|(party, since)| was_quick[party as usize] && since.elapsed() < LENGTH) {
+        let Watch { awaited, long_waits } = *lock(&self.watch);
+        if awaited.is_some_and(|(party, since)| long_waits[party as usize] <= FORGIVEN && since.elapsed() < LENGTH) {
             // The process that is awaited may need this very processor.
             std::thread::yield_now();
             self.nudge.notify_one();

@@ -225,3 +225,14 @@ fn an_export_keeps_what_awaits_review() {
     shop.run("--project copy simulate mcp:s:three").exits(2);
     assert_eq!(column(&shop.json("--project copy tools s"), "tool"), ["mcp:s:one", "mcp:s:two"]);
 }
+
+#[test]
+fn a_diff_names_a_few_of_many_agents_for_people_and_all_in_json() {
+    let shop = Sandbox::new();
+    let agents: String = (10..30).map(|number| format!("[agents.a{number}]\n")).collect();
+    let old = format!("version = 1\n{agents}[agents.careful]\nforbids = ['commit.push']\n");
+    shop.write("new.toml", format!("{old}[connectors.github.tools]\n'commit.push' = 'off'\n"));
+    shop.write("old.toml", old);
+    shop.ok("diff old.toml new.toml").says("a16, a17 and 13 more  ask");
+    assert_eq!(shop.json("diff old.toml new.toml")["decisions"][0]["agents"].as_array().unwrap().len(), 21);
+}
