@@ -6,7 +6,7 @@ use crate::policy::Policy;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A policy in which one tool may stand for many that are counted alike.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Census {
     pub policy: Policy,
     /// How many tools each of these stands for. A connector that is not here has all its tools in the policy.

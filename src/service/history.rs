@@ -1,11 +1,12 @@
 //! Reading, verifying and pruning History.
 
+use super::policy::suggest;
 use super::{Commit, Service, Who};
 use crate::error::{Error, Result};
 use crate::guard::Rules;
 use crate::model::text::quoted;
 use crate::model::{Digest, Name, Time, ToolRef};
-use crate::policy::{Agent, Reach};
+use crate::policy::{Agent, Policy, Reach};
 use crate::store::{Chain, EventKind, HistoryFilter, HistoryRow, ProjectId, Tx};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -112,15 +113,13 @@ impl Service {
                 }
             }
             if let Some(typed) = &query.tool {
-                let found = Rules::new(&tx.policy_for_call(project, typed, &Agent::default_name())?).find(typed);
-                filter.tool = Some(found.as_ref().map_or_else(|| typed.to_string(), |action| action.id.to_string()));
-                if found.is_none()
+                let resolve = |policy: &Policy| Rules::new(policy).resolve(typed);
+                let found = resolve(&tx.policy_for_call(project, typed, &Agent::default_name())?);
+                filter.tool = Some(found.as_ref().map_or_else(|_| typed.to_string(), |action| action.id.to_string()));
+                if let Err(error) = found
                     && !has_rows(tx, project, HistoryFilter { tool: filter.tool.clone(), ..HistoryFilter::default() })?
                 {
-                    return Err(Rules::new(
-                        &tx.policy(project, &Reach::Near(typed.clone()).and(Reach::Tools(vec![typed.clone()])))?,
-                    )
-                    .unknown(typed));
+                    return Err(suggest(tx, (project, Reach::Tools(vec![typed.clone()])), error, resolve));
                 }
             }
             let mut entries = Vec::new();

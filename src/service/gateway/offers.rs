@@ -65,16 +65,6 @@ impl<'t> Viewer<'t> {
         Ok(Self { tx, project: project.id, revision: project.revision, frame, assistant })
     }
 
-    pub fn wire_name(&self, tool: &ToolId) -> Result<Option<String>> {
-        let (project, server) = (self.project, &tool.connector);
-        let prefix = self.frame.server(server)?.prefix_for(server);
-        self.tx.wire_name(Namespace { project, server, prefix: &prefix }, &tool.name)
-    }
-
-    pub fn is_reported(&self, tool: &ToolId) -> Result<bool> {
-        Ok(reported(self.tx, self.project, tool)?.is_some())
-    }
-
     /// Visits those on offer among tools with their wire names, each with its place, until `visit` answers `false`.
     pub fn visit(
         &self,
@@ -114,7 +104,13 @@ impl<'t> Viewer<'t> {
     }
 }
 
-fn reported(tx: &Tx, project: ProjectId, tool: &ToolId) -> Result<Option<Digest>> {
+pub(super) fn wire_name(tx: &Tx, project: ProjectId, policy: &Policy, tool: &ToolId) -> Result<Option<String>> {
+    let server = &tool.connector;
+    let prefix = policy.server(server)?.prefix_for(server);
+    tx.wire_name(Namespace { project, server, prefix: &prefix }, &tool.name)
+}
+
+pub(super) fn reported(tx: &Tx, project: ProjectId, tool: &ToolId) -> Result<Option<Digest>> {
     Ok(tx.policy_around(project, &[tool.clone().into()])?.entry(tool).and_then(|entry| entry.reported))
 }
 
@@ -164,9 +160,7 @@ impl Service {
         self.read(|tx| {
             let (project, link) = seat.place(tx)?;
             let found = Situation::load(tx, &project, Some(&link), &tool.clone().into(), None, None)?;
-            let server = &found.action.id.connector;
-            let prefix = found.policy.server(server)?.prefix_for(server);
-            let wire = tx.wire_name(Namespace { project: project.id, server, prefix: &prefix }, &tool.name)?;
+            let wire = wire_name(tx, project.id, &found.policy, &found.action.id)?;
             let case = found.case()?;
             wire.and_then(|wire| Offer::new(tx, project.id, &wire, case).as_ref().map(show)).transpose()
         })

@@ -1,7 +1,7 @@
 //! Finding servers' tools by the words in their names and descriptions.
 
 use super::Seat;
-use super::offers::{Offer, Viewer};
+use super::offers::{Offer, Viewer, reported, wire_name};
 use crate::error::Result;
 use crate::model::{Digest, Name, Ruling, ToolId};
 use crate::service::Service;
@@ -72,8 +72,8 @@ fn best<T>(
     for chunk in query.matches(&viewer)?.chunks(CHUNK) {
         let (mut named, mut digests) = (Vec::new(), Vec::new());
         for Match { tool, digest, .. } in chunk {
-            let wire = viewer.wire_name(tool)?;
-            missed_a_name |= wire.is_none() && viewer.is_reported(tool)?;
+            let wire = wire_name(tx, seat.project, &viewer.frame, tool)?;
+            missed_a_name |= wire.is_none() && reported(tx, seat.project, tool)?.is_some();
             if let Some(wire) = wire {
                 named.push((tool.clone(), wire));
                 digests.push(*digest);
