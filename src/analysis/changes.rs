@@ -8,13 +8,14 @@ use crate::policy::{Agent, Connector, Policy, Settings};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Change {
     /// A tool's name for its state; else a dotted path such as `agents.bot.autonomy`.
     pub key: String,
-    pub before: Value,
-    pub after: Value,
+    pub before: Arc<Value>,
+    pub after: Arc<Value>,
     pub widens: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
@@ -24,7 +25,8 @@ pub struct Change {
 
 impl Change {
     pub fn new(key: impl Into<String>, before: impl Serialize, after: impl Serialize, widens: bool) -> Self {
-        Self { key: key.into(), before: json!(before), after: json!(after), widens, detail: None, tool: None }
+        let (before, after) = (json!(before).into(), json!(after).into());
+        Self { key: key.into(), before, after, widens, detail: None, tool: None }
     }
 
     /// `None` where the two values are the same.

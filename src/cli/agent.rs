@@ -84,9 +84,8 @@ impl Command {
                 Ok(Exit::Done)
             }
             Self::Show { name } => {
-                let policy = cx.policy(&Reach::Agents)?;
-                let (name, agent) = policy.agent(name.as_ref())?;
-                let row = Row { name, agent };
+                let (name, agent) = cx.agent(name.as_ref())?;
+                let row = Row { name, agent: &agent };
                 cx.out.show(&row, &HEADERS.into_iter().zip(cells(&row)).collect::<Vec<_>>());
                 Ok(Exit::Done)
             }

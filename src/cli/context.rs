@@ -7,7 +7,7 @@ use crate::analysis::{Census, Edit};
 use crate::error::{Error, Result};
 use crate::model::Name;
 use crate::os;
-use crate::policy::{Policy, Reach};
+use crate::policy::{Agent, Policy, Reach};
 use crate::policy_file::{self, Depth};
 use crate::service::{Commit, Proof, Saved, Service, Who};
 use std::path::PathBuf;
@@ -119,6 +119,14 @@ impl Context {
         }
         let (service, who) = self.service()?;
         Ok(service.policy(who, reach)?.1)
+    }
+
+    pub fn agent(&mut self, name: Option<&Name>) -> Result<(Name, Agent)> {
+        if let Some(policy) = self.policy_without_store()? {
+            return policy.agent(name).map(|(name, agent)| (name, agent.clone()));
+        }
+        let (service, who) = self.service()?;
+        service.agent(who, name)
     }
 
     pub fn census(&mut self) -> Result<Census> {

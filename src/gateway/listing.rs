@@ -4,56 +4,19 @@ use super::request::bad_params;
 use super::session::{Caller, uncached};
 use super::{lock, own_tools};
 use crate::error::{Error, Result};
+use crate::model::ToolId;
 use crate::model::text::quoted;
-use crate::model::{Digest, Ruling, ToolId};
 use crate::protocol::{Answer, Fault, Object, Style, names, quote};
-use crate::service::Service;
-use crate::service::gateway::{Offer, Seat, View};
-use crate::store::ProjectId;
-use foldhash::HashMap;
+use crate::service::gateway::Offer;
 use serde_json::json;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::OnceCell;
 
 /// Large enough that nearly every list is one page, and well under what clients buffer.
 const PAGE_BYTES: usize = 1 << 20;
 /// How long a list waits for servers that have never said what their tools are. `list_changed` tells the rest.
 const DISCOVERY_PATIENCE: Duration = Duration::from_secs(5);
 const MOST_ROUTES: usize = 1_024;
-
-pub fn is_listed(offer: &Offer) -> bool {
-    matches!(offer.case.decide().ruling(), Ruling::Execute | Ruling::Ask)
-}
-
-/// The digests of tool lists, so that a change is looked into once for all connections that see the same.
-#[derive(Default)]
-pub struct Lists(Mutex<HashMap<ProjectId, (i64, Views)>>);
-
-/// Those of one revision.
-type Views = HashMap<View, Arc<OnceCell<Digest>>>;
-
-impl Lists {
-    fn place_for(&self, view: View) -> Arc<OnceCell<Digest>> {
-        let mut projects = lock(&self.0);
-        let (revision, views) = projects.entry(view.project).or_default();
-        if *revision < view.revision {
-            (*revision, *views) = (view.revision, HashMap::default());
-        }
-        views.entry(view).or_default().clone()
-    }
-}
-
-fn digest_of_list(service: &mut Service, seat: Seat) -> Result<Digest> {
-    let mut digest = Digest::default();
-    service.offers(seat, None, |offer| {
-        if is_listed(offer) {
-            digest = Digest::of_parts(&[&digest.0, offer.wire.as_bytes(), &offer.digest.0]);
-        }
-        Ok(true)
-    })?;
-    Ok(digest)
-}
 
 impl Caller {
     pub async fn list(&self, cursor: Option<String>, style: Style) -> Answer {
@@ -64,7 +27,7 @@ impl Caller {
             let mut tools = if after.is_none() { own_tools::definitions() } else { Vec::new() };
             let (mut size, mut rest) = (0, json!({}));
             service.offers(seat, after.as_ref(), |offer| {
-                if is_listed(offer)
+                if offer.is_listed()
                     && let Some(shown) = presented(offer, style)?
                 {
                     size += shown.len();
@@ -81,19 +44,6 @@ impl Caller {
             Ok(result.to_json())
         });
         page.await.map_err(|error| Fault::new(Fault::INTERNAL, error.to_string()))
-    }
-
-    /// Differs whenever the list does. `None` if there is no list to be had.
-    pub async fn list_digest(&self) -> Option<Digest> {
-        let (mut taken, seat, desk) = (self.list_digest.lock().await, self.seat, &self.gateway.desk);
-        let revision = desk.quick(|service| service.revision(seat)).await.ok()?;
-        if taken.is_none_or(|(taken_at, _)| taken_at != revision) {
-            let view = desk.slow(move |service| service.view(seat)).await.ok()?;
-            let shared = self.gateway.lists.place_for(view);
-            let digest = shared.get_or_try_init(|| desk.slow(move |service| digest_of_list(service, seat)));
-            *taken = digest.await.ok().map(|digest| (revision, *digest));
-        }
-        taken.map(|(_, digest)| digest)
     }
 
     /// Starts the servers whose tools the store does not know, and says why any of them failed.

@@ -5,6 +5,7 @@
 
 mod call;
 mod desk;
+mod editions;
 mod http;
 mod ledger;
 mod listen;
@@ -25,9 +26,9 @@ use crate::service::gateway::Seat;
 use crate::store::Project;
 use crate::upstream::{self, webhook};
 use desk::Desk;
+use editions::Rosters;
 use foldhash::HashMap;
 use ledger::Ledger;
-use listing::Lists;
 use log::Logger;
 use session::Caller;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -56,7 +57,7 @@ struct Gateway {
     vigil: Arc<Vigil>,
     idle: Duration,
     callers: Mutex<HashMap<Seat, Arc<Caller>>>,
-    lists: Lists,
+    rosters: Rosters,
     projects: watch::Sender<Vec<Project>>,
     /// Work that must be finished before the process exits holds a receiver.
     stopping: watch::Sender<bool>,
@@ -99,7 +100,7 @@ where
         vigil,
         idle: options.idle,
         callers: Mutex::default(),
-        lists: Lists::default(),
+        rosters: Rosters::default(),
         projects: watch::Sender::default(),
         stopping: watch::Sender::new(false),
         address: OnceCell::new(),

@@ -1,7 +1,7 @@
 //! The four tools that are always there.
 
 use super::call::Asked;
-use super::listing::{is_listed, presented, unknown_tool};
+use super::listing::{presented, unknown_tool};
 use super::wording::{self, Told};
 use crate::approval::TokenText;
 use crate::error::{Error, Result};
@@ -71,7 +71,7 @@ fn invalid(message: String) -> Error {
 /// Where a tool stands for this connection.
 fn standing(offer: &Offer) -> Value {
     let report = offer.case.report(offer.case.decide());
-    let mut fields = json!({ "name": offer.wire, "granted": is_listed(offer), "decision": report.decision });
+    let mut fields = json!({ "name": offer.wire, "granted": offer.is_listed(), "decision": report.decision });
     if !report.missing_scopes.is_empty() {
         fields["missingScopes"] = json!(report.missing_scopes);
     }

@@ -1,10 +1,11 @@
 //! A client's requests, whichever transport they came by.
 
 use super::call::{Asked, Envelope, Exchange};
+use super::editions::{Edition, LastLook};
 use super::request::{Request, Wish, missing_meta, supported_versions};
 use super::servers::Servers;
 use super::{Gateway, lock, wording};
-use crate::model::{Digest, ToolId};
+use crate::model::ToolId;
 use crate::protocol::{self, Answer, Fault, Style, meta};
 use crate::service::gateway::Seat;
 use foldhash::HashMap;
@@ -23,8 +24,7 @@ pub struct Caller {
     pub servers: Servers,
     /// A wire name is never reassigned, so this cannot go stale.
     pub routes: Mutex<HashMap<String, ToolId>>,
-    /// A digest of its tool list, with the revision at which it was taken.
-    pub list_digest: tokio::sync::Mutex<Option<(i64, Digest)>>,
+    pub last_look: Arc<tokio::sync::Mutex<Option<LastLook>>>,
 }
 
 /// A stdio client, a legacy HTTP session, or one modern HTTP request.
@@ -33,7 +33,7 @@ pub struct Session {
     initialized: AtomicBool,
     open: Mutex<HashMap<String, AbortHandle>>,
     /// The tool list that a legacy client may be taken to know.
-    known_list: OnceCell<Mutex<Option<Digest>>>,
+    known_list: OnceCell<Mutex<Option<Edition>>>,
     /// The client has said that it is done.
     pub closed: watch::Sender<bool>,
 }
@@ -49,7 +49,7 @@ pub type Outbox = mpsc::Sender<Outgoing>;
 
 impl Caller {
     pub fn new(gateway: Arc<Gateway>, seat: Seat) -> Self {
-        Self { gateway, seat, servers: Servers::default(), routes: Mutex::default(), list_digest: None.into() }
+        Self { gateway, seat, servers: Servers::default(), routes: Mutex::default(), last_look: Arc::default() }
     }
 }
 
@@ -161,8 +161,12 @@ impl Session {
         self.caller.list(cursor, style).await
     }
 
-    async fn known_list(&self) -> &Mutex<Option<Digest>> {
-        self.known_list.get_or_init(|| async { self.caller.list_digest().await.into() }).await
+    async fn edition(&self) -> Option<Edition> {
+        Some(self.caller.look().await?.edition)
+    }
+
+    async fn known_list(&self) -> &Mutex<Option<Edition>> {
+        self.known_list.get_or_init(|| async { self.edition().await.into() }).await
     }
 
     /// Tells a legacy client of each change to its list, for as long as it listens.
@@ -174,7 +178,7 @@ impl Session {
     async fn listen(&self, id: &str, to_tools: bool, outbox: &Outbox) -> Answer {
         let tag = format!(r#""_meta":{{"{}":{id}}}"#, meta::SUBSCRIPTION);
         let (known, kinds) = match to_tools {
-            true => (Some(self.caller.list_digest().await.into()), r#"{"toolsListChanged":true}"#),
+            true => (Some(self.edition().await.into()), r#"{"toolsListChanged":true}"#),
             false => (None, "{}"),
         };
         let honoured = format!(r#"{{"notifications":{kinds},{tag}}}"#);
@@ -187,10 +191,11 @@ impl Session {
         Ok(format!(r#"{{"resultType":"complete",{tag}}}"#))
     }
 
-    async fn announce(&self, known: &Mutex<Option<Digest>>, params: &str, outbox: &Outbox) {
+    async fn announce(&self, known: &Mutex<Option<Edition>>, params: &str, outbox: &Outbox) {
         let mut revisions = self.caller.gateway.projects.subscribe();
+        let mut look = self.caller.look().await;
         loop {
-            let now = self.caller.list_digest().await;
+            let now = look.as_ref().map(|look| look.edition);
             let Ok(place) = outbox.reserve().await else { return };
             // A session may have several streams, and the change is told on one of them.
             if std::mem::replace(&mut *lock(known), now) != now {
@@ -199,7 +204,7 @@ impl Session {
                 drop(place);
             }
             tokio::select! {
-                _ = revisions.changed() => {}
+                _ = revisions.changed() => look = self.caller.look().await,
                 () = self.left(outbox) => return,
             }
         }

@@ -71,6 +71,16 @@ impl Reach {
         }
     }
 
+    /// Without the part that only looks for a tool, which no edit changes.
+    #[must_use]
+    pub fn less_searches(&self) -> Self {
+        match self {
+            Self::Match(_) => Self::Frame,
+            Self::Each(several) => Self::Each(several.iter().map(Self::less_searches).collect()),
+            other => other.clone(),
+        }
+    }
+
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         Self::Each(vec![self, other])

@@ -152,7 +152,7 @@ impl Actor<'_> {
         match tx.link_named(self.project.id, name)? {
             Some(link) => Ok(link),
             None => {
-                let known = tx.links(self.project.id)?;
+                let known = tx.links(self.project.id, None)?;
                 Err(unknown("unknown_connection", "connection", name.as_str(), known.iter().map(|link| &link.name)))
             }
         }

@@ -2,7 +2,7 @@
 
 use super::actor::Actor;
 use super::requests::close_tokens;
-use super::{Commit, Saved, Service, Who};
+use super::{Commit, Saved, Service, Who, policy};
 use crate::analysis::Change;
 use crate::approval::Status;
 use crate::error::{Error, Result};
@@ -10,7 +10,7 @@ use crate::model::text::{listed, shell_word};
 use crate::model::{Digest, Mode, Name, ScopeName, Secret};
 use crate::os;
 use crate::policy::{Policy, Reach, Scope};
-use crate::store::{Link, Member, Tx};
+use crate::store::{Link, Member, PersonId, Tx};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -38,12 +38,26 @@ pub struct ConnectionEdit {
     pub agent: Option<Option<Name>>,
 }
 
+/// A connection's new scopes, and the change to them, which connections that are alike can share.
+struct Regrant {
+    scopes: Scopes,
+    change: Change,
+}
+
+impl Regrant {
+    fn between(before: &Scopes, after: &Scopes) -> Option<Self> {
+        Change::between("", before, after, !after.is_subset(before))
+            .map(|change| Self { scopes: after.clone(), change })
+    }
+}
+
 impl Service {
     pub fn connections(&mut self, who: &Who) -> Result<Vec<ConnectionView>> {
         self.read(|tx| {
             let actor = who.actor(tx)?;
             let scopes = tx.policy(actor.project.id, &Reach::Frame)?.all_scopes();
-            let grants = tx.each_grant(actor.project.id, |member, granted| with_mode(member, granted, &scopes))?;
+            let grants =
+                tx.each_grant(actor.project.id, None, |member, granted| with_mode(member, granted, &scopes))?;
             Ok(grants.into_iter().map(|(link, grant)| actor.view_of(&link, grant)).collect())
         })
     }
@@ -212,38 +226,33 @@ impl Actor<'_> {
 
     fn tie(&self, tx: &Tx, link: &Link, agent: Option<&Name>) -> Result<Saved> {
         self.owner("tie a connection to an agent")?;
-        let policy = tx.policy(self.project.id, &Reach::Agents)?;
-        let (name, profile) = policy.agent(agent)?;
+        let (name, profile) = policy::agent(tx, self.project.id, agent)?;
         let tied = Link { agent: agent.and(Some(name)), ..link.clone() };
         tx.put_link(&tied)?;
         // Untied, a caller may name any agent.
-        let widens = agent.is_none() || profile.is_wider_than(policy.agent(link.agent.as_ref())?.1);
+        let widens =
+            agent.is_none() || profile.is_wider_than(&policy::agent(tx, self.project.id, link.agent.as_ref())?.1);
         let change = Change::between(format_args!("connections.{}.agent", link.name), &link.agent, &tied.agent, widens);
         self.record_changes(tx, change.into_iter().collect(), Some(&link.name))
     }
 
     pub fn regrant(&self, tx: &Tx, link: &Link, before: &Scopes, after: &Scopes) -> Result<Saved> {
-        if before != after {
-            tx.put_grant(link, after)?;
-        }
-        let key = format!("connections.{}.scopes", link.name);
-        let change = Change::between(key, before, after, !after.is_subset(before));
-        self.record_changes(tx, change.into_iter().collect(), Some(&link.name))
+        Regrant::between(before, after).map_or_else(|| Ok(Saved::default()), |regrant| self.grant(tx, link, &regrant))
+    }
+
+    fn grant(&self, tx: &Tx, link: &Link, regrant: &Regrant) -> Result<Saved> {
+        tx.put_grant(link, &regrant.scopes)?;
+        let change = Change { key: format!("connections.{}.scopes", link.name), ..regrant.change.clone() };
+        self.record_changes(tx, vec![change], Some(&link.name))
     }
 
     /// A scope that its person no longer holds leaves a connection for good.
-    pub fn drop_lost_scopes(&self, tx: &Tx, all: &[Scope]) -> Result<Saved> {
-        let losses = tx.each_grant(self.project.id, |member, granted| {
-            let kept: Scopes = granted.intersection(&member.access.held(all)).cloned().collect();
-            (kept != granted).then(|| Arc::new((granted, kept)))
+    pub fn drop_lost_scopes(&self, tx: &Tx, of: Option<PersonId>, all: &[Scope]) -> Result<Saved> {
+        let losses = tx.each_grant(self.project.id, of, |member, granted| {
+            Regrant::between(&granted, &(&granted & &member.access.held(all))).map(Arc::new)
         })?;
-        let mut saved = Saved::default();
-        for (link, loss) in losses {
-            if let Some((granted, kept)) = loss.as_deref() {
-                saved = saved.and(self.regrant(tx, &link, granted, kept)?);
-            }
-        }
-        Ok(saved)
+        let mut losses = losses.iter().filter_map(|(link, loss)| Some((link, loss.as_deref()?)));
+        losses.try_fold(Saved::default(), |saved, (link, loss)| Ok(saved.and(self.grant(tx, link, loss)?)))
     }
 
     pub fn disconnect(&self, tx: &Tx, link: &Link) -> Result<Saved> {

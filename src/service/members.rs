@@ -88,7 +88,7 @@ impl Service {
             // Their connections have only scopes that they held, so with none lost there is none to drop.
             let scopes = policy.all_scopes();
             if !before.access.held(&scopes).is_subset(&after.access.held(&scopes)) {
-                saved = saved.and(owner.drop_lost_scopes(tx, &scopes)?);
+                saved = saved.and(owner.drop_lost_scopes(tx, Some(after.person.id), &scopes)?);
             }
             Ok(saved)
         })
@@ -102,7 +102,7 @@ impl Service {
             let Member { person, access } = owner.colleague(tx, name)?;
             let change = Change::new(format!("members.{}", person.name), access.role, (), false);
             let mut saved = owner.record_changes(tx, vec![change], None)?;
-            for link in tx.links(project)?.iter().filter(|link| link.member.person == person) {
+            for link in &tx.links(project, Some(person.id))? {
                 saved = saved.and(owner.disconnect(tx, link)?);
             }
             close_tokens(tx, project, Status::Disconnected, "its person left the project", |token| {

@@ -6,7 +6,7 @@ use crate::analysis::{Census, Edit, Proposal, changes, loosened_by_hand};
 use crate::error::{Error, Result};
 use crate::model::text::{listed, shell_word};
 use crate::model::{ConnectorId, Definition, Digest, Mode, Name, ScopeKind, ScopeName, Time, ToolList, limits};
-use crate::policy::{Pin, Policy, Reach};
+use crate::policy::{Agent, Pin, Policy, Reach};
 use crate::store::{Link, Project, ProjectId, Tx};
 
 /// For more names than this, reading every tool once is quicker than a search for each.
@@ -48,7 +48,18 @@ pub(super) fn suggest<T>(
     tx.policy(project, &more.and(reach)).and_then(|wider| work(&wider)).err().unwrap_or(error)
 }
 
+/// The named agent, else `default`, with its name as the project spells it.
+pub(super) fn agent(tx: &Tx, project: ProjectId, name: Option<&Name>) -> Result<(Name, Agent)> {
+    let find = |policy: &Policy| policy.agent(name).map(|(name, agent)| (name, agent.clone()));
+    let reach = name.cloned().map_or(Reach::Frame, Reach::Agent);
+    find(&tx.policy(project, &reach)?).map_err(|error| suggest(tx, (project, reach), error, find))
+}
+
 impl Service {
+    pub fn agent(&mut self, who: &Who, name: Option<&Name>) -> Result<(Name, Agent)> {
+        self.read(|tx| agent(tx, who.actor(tx)?.project.id, name))
+    }
+
     pub fn policy(&mut self, who: &Who, reach: &Reach) -> Result<(Project, Policy)> {
         self.read(|tx| {
             let project = who.actor(tx)?.project;
@@ -144,7 +155,7 @@ impl Revision<'_> {
         for (server, _) in before.servers().filter(|(id, _)| !digests(before, id).eq(digests(after, id))) {
             tx.drop_stale_definitions(project, server)?;
         }
-        let stored = tx.policy(project, &self.reach)?;
+        let stored = tx.policy(project, &self.reach.less_searches())?;
         // The rows around the edited ones may differ, as a link is made or undone.
         let tools_match = stored.connectors.iter().all(|(id, connector)| {
             let meant = |name| after.connectors.get(id).and_then(|meant| meant.tools.get(name));
@@ -167,11 +178,11 @@ impl Revision<'_> {
         if !self.before.agents.keys().any(is_gone) {
             return Ok(());
         }
-        let links = tx.links(project)?;
-        let tied = links.iter().find_map(|link| Some((link, link.agent.as_ref().filter(|name| is_gone(name))?)));
-        let Some((link, agent)) = tied else { return Ok(()) };
-        Err(Error::refused("agent_in_use", format!("the agent {agent} is in use by the connection {}", link.name))
-            .hint(format!("untie it first: permitctl connection set {} --no-agent", shell_word(&link.name))))
+        let Some((agent, link)) = tx.ties(project)?.into_iter().find(|(agent, _)| is_gone(agent)) else {
+            return Ok(());
+        };
+        Err(Error::refused("agent_in_use", format!("the agent {agent} is in use by the connection {link}"))
+            .hint(format!("untie it first: permitctl connection set {} --no-agent", shell_word(&link))))
     }
 
     /// A mode is only a reading of scopes, so no connection gets a new server's scopes by itself.
@@ -182,7 +193,7 @@ impl Revision<'_> {
             return Ok(Vec::new());
         }
         let scopes = self.before.all_scopes();
-        let fixes = tx.each_grant(project, |member, granted| match member.access.mode_of(&granted, &scopes) {
+        let fixes = tx.each_grant(project, None, |member, granted| match member.access.mode_of(&granted, &scopes) {
             Mode::Custom => format!("--add {}", shell_word(ScopeName::of(added[0], ScopeKind::View))),
             mode => format!("--mode {mode}"),
         })?;
@@ -206,7 +217,7 @@ impl Revision<'_> {
             member.access.exceptions.retain(|scope, added| !*added || after.known_scope(scope).is_some());
             tx.put_member(owner.project.id, &member)?;
         }
-        owner.drop_lost_scopes(tx, &after.all_scopes())
+        owner.drop_lost_scopes(tx, None, &after.all_scopes())
     }
 }
 

@@ -161,7 +161,7 @@ impl Service {
             let project = who.actor(tx)?.project;
             let policy = tx.policy(project.id, &Reach::All)?;
             let usable = |member: &Member, granted| usable(member, &policy, granted);
-            let links = if with_assistants { tx.each_grant(project.id, usable)? } else { Vec::new() };
+            let links = if with_assistants { tx.each_grant(project.id, None, usable)? } else { Vec::new() };
             let assistants = links.into_iter().map(|(link, usable)| Assistant::with(&project, &link, usable)).collect();
             Ok((project, policy, assistants))
         })

@@ -56,8 +56,16 @@ impl Store {
 }
 
 impl Tx<'_> {
-    pub fn links(&self, project: ProjectId) -> Result<Vec<Link>> {
-        self.all(select_links!("ORDER BY c.key"), [project], link)
+    /// One person's, or everyone's.
+    pub fn links(&self, project: ProjectId, of: Option<PersonId>) -> Result<Vec<Link>> {
+        self.all(select_links!("AND c.person = coalesce(?2, c.person) ORDER BY c.key"), (project, of), link)
+    }
+
+    /// Each agent that has a connection tied to it, with the first such connection.
+    pub fn ties(&self, project: ProjectId) -> Result<Vec<(Name, Name)>> {
+        let sql = "SELECT agent, name FROM (SELECT agent, min(connection) AS id FROM links
+                   WHERE project = ?1 AND agent IS NOT NULL GROUP BY agent) JOIN connections USING (id)";
+        self.all(sql, [project], |row| row.try_into())
     }
 
     pub fn link(&self, project: ProjectId, connection: ConnectionId) -> Result<Option<Link>> {
@@ -110,10 +118,11 @@ impl Tx<'_> {
         Ok(self.maybe(sql, (link.project, link.connection), |row| row.get(0))?.unwrap_or_default())
     }
 
-    /// Every link, with what `judge` makes of its person and its scopes. It is asked once for all that are alike.
+    /// Each of those links, with what `judge` makes of its person and its scopes. It is asked once for all that are alike.
     pub fn each_grant<T: Clone>(
         &self,
         project: ProjectId,
+        of: Option<PersonId>,
         judge: impl Fn(&Member, BTreeSet<ScopeName>) -> T,
     ) -> Result<Vec<(Link, T)>> {
         let mut judged = HashMap::default();
@@ -127,7 +136,7 @@ impl Tx<'_> {
             };
             Ok((link, T::clone(verdict)))
         };
-        self.links(project)?.into_iter().map(with_verdict).collect()
+        self.links(project, of)?.into_iter().map(with_verdict).collect()
     }
 
     pub fn put_grant(&self, link: &Link, scopes: &BTreeSet<ScopeName>) -> Result<()> {

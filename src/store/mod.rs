@@ -19,6 +19,7 @@ pub use connections::{ConnectionId, Link};
 pub use history::{Chain, Event, EventKind, HistoryFilter, HistoryRow};
 pub use open::{LOCK_PATIENCE, Store};
 pub use people::{Member, Person, PersonId};
+pub use policy_save::Stamp;
 pub use projects::{Project, ProjectId};
 pub use tokens::Token;
 pub use wire_names::Namespace;

@@ -15,6 +15,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/003_gateway.sql"),
     include_str!("migrations/004_unfiled_history.sql"),
     include_str!("migrations/005_scale.sql"),
+    include_str!("migrations/006_growth.sql"),
 ];
 /// "pmct": tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x706d_6374;

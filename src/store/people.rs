@@ -88,7 +88,12 @@ impl Tx<'_> {
 
     pub fn remove_member(&self, project: ProjectId, person: PersonId) -> Result<()> {
         self.run("DELETE FROM members WHERE project = ?1 AND person = ?2", (project, person))?;
-        self.remove_strays()
+        self.remove_stray_people()
+    }
+
+    /// Those that no project has any more. A later namesake must not get their login.
+    pub(super) fn remove_stray_people(&self) -> Result<()> {
+        self.run("DELETE FROM people WHERE id NOT IN (SELECT person FROM members)", []).map(drop)
     }
 
     /// The login in use, or with `confirmed` false, the one that awaits its first code.

@@ -1,12 +1,17 @@
 //! Writing a policy: only the rows in which two versions of it differ.
 
-use super::values::Json;
+use super::values::{Json, wrapped_column};
 use super::{ProjectId, Tx};
 use crate::error::Result;
 use crate::model::{ConnectorId, Name, Secret};
 use crate::policy::{Connector, Entry, Policy, Server, catalogue};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+
+/// While a server keeps its stamp, its tools stay as they are, what they inherit included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stamp(i64);
+wrapped_column!(Stamp);
 
 /// A connector's row. The one place where a server's secrets are serialised.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -67,7 +72,27 @@ impl Tx<'_> {
                 }
             }
         }
+        self.stamp_servers(project, before, after)
+    }
+
+    /// A part of a policy has every tool that inherits from its own, so a server with no tool in it is as it was.
+    fn stamp_servers(&self, project: ProjectId, before: &Policy, after: &Policy) -> Result<()> {
+        let [old, new] = [before, after].map(|policy| policy.connectors.iter().filter(|(id, _)| !id.is_server()));
+        let models_differ = !old.eq(new);
+        for (id, server) in after.connectors.iter().filter(|(id, _)| id.is_server()) {
+            if before.connectors.get(id) != Some(server) || (models_differ && !server.tools.is_empty()) {
+                // Not a count, which would start again if the server were removed and added.
+                let sql = "UPDATE parts SET stamp = random() WHERE project = ?1 AND kind = 'connector' AND key = ?2";
+                self.run(sql, (project, id.key()))?;
+            }
+        }
         Ok(())
+    }
+
+    pub fn stamps(&self, project: ProjectId) -> Result<BTreeMap<ConnectorId, Stamp>> {
+        let sql = "SELECT substr(name, 5), stamp FROM parts
+                   WHERE project = ?1 AND kind = 'connector' AND key > 'mcp:' AND key < 'mcp;'";
+        self.all(sql, [project], |row| Ok((ConnectorId::Server(row.get(0)?), row.get(1)?)))
     }
 
     fn save_parts<K: Ord + ToString, V: PartialEq + Serialize>(
@@ -82,7 +107,7 @@ impl Tx<'_> {
             self.run("DELETE FROM parts WHERE project = ?1 AND kind = ?2 AND key = ?3", (project, kind, key(name)))?;
         }
         for (name, body) in after.iter().filter(|(name, body)| before.get(name) != Some(body)) {
-            let sql = "INSERT OR REPLACE INTO parts VALUES (?1, ?2, ?3, ?4, ?5)";
+            let sql = "INSERT OR REPLACE INTO parts (project, kind, key, name, body) VALUES (?1, ?2, ?3, ?4, ?5)";
             self.run(sql, (project, kind, key(name), name.to_string(), Json(body)))?;
         }
         Ok(())

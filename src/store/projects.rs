@@ -49,7 +49,8 @@ impl Tx<'_> {
         }
         // No name holds a line break.
         self.run("UPDATE projects SET removed = 1, key = char(10) || id, notify = NULL WHERE id = ?1", [id])?;
-        self.remove_strays()
+        self.run("DELETE FROM connections WHERE id NOT IN (SELECT connection FROM links)", [])?;
+        self.remove_stray_people()
     }
 
     /// Erases what removed projects have among the `most` tokens after the one numbered `done`, and gives the number
@@ -65,12 +66,6 @@ impl Tx<'_> {
             None => self.run("DELETE FROM projects WHERE removed", [])?,
         };
         Ok(last)
-    }
-
-    /// Connections and people that no project has any more. A later namesake must not get their key or login.
-    pub(super) fn remove_strays(&self) -> Result<()> {
-        self.run("DELETE FROM connections WHERE id NOT IN (SELECT connection FROM links)", [])?;
-        self.run("DELETE FROM people WHERE id NOT IN (SELECT person FROM members)", []).map(drop)
     }
 
     pub fn bump_revision(&self, id: ProjectId) -> Result<()> {

@@ -8,6 +8,7 @@ use permitctl::guard::{Case, Rules};
 use permitctl::model::{ScopeName, Secret, ToolId, ToolList};
 use permitctl::policy::{Policy, Reach, Server};
 use permitctl::policy_file::print;
+use permitctl::service::gateway::{Offer, lists_differ};
 use permitctl::service::{Applying, Assistant, Commit, ConnectionEdit, Query, Saved, simulate};
 use serde_json::json;
 use std::sync::Arc;
@@ -48,6 +49,44 @@ fn mistyped((connector, name): (&str, &str), random: &mut fastrand::Rng) -> Stri
     random.choice([id((connector, &name)), id(("slack", &name)), name]).unwrap()
 }
 
+fn random_edit(world: &World, seed: u64, random: &mut fastrand::Rng) -> Edit {
+    let (action, other) = (random.choice(world.actions()).unwrap(), random.choice(world.actions()).unwrap());
+    let (tool, state) = (parse(&id(action)), parse(random.choice(["off", "ask", "allow"]).unwrap()));
+    let section = parse(random.choice(["read", "write", "critical", "unclassified"]).unwrap());
+    let connector = parse::<ToolId>(&id(action)).connector;
+    match random.u8(..16) {
+        0 => Edit::Set(vec![tool, parse(&id(other))], state),
+        1 => Edit::Reset(vec![tool]),
+        2 => Edit::Section(connector, section, state),
+        3 => Edit::ResetConnector(connector),
+        4 => Edit::Classify(vec![(tool, section)]),
+        5 | 6 => Edit::Agent {
+            name: parse(random.choice(["default", "new", AGENTS[1]]).unwrap()),
+            new: random.bool(),
+            autonomy: Some(parse("autonomous")),
+            forbid: random.bool().then(|| parse(&id(other))).into_iter().collect(),
+            unforbid: Vec::new(),
+        },
+        7 => Edit::RemoveAgent(parse(random.choice(AGENTS).unwrap())),
+        8 | 9 => {
+            let tools: Vec<_> = [action.1, other.1].map(|name| json!({ "name": name, "title": seed })).into();
+            let list = ToolList::parse(&json!({ "tools": tools }).to_string()).ok();
+            match connector.is_server() {
+                true => Edit::UpdateServer { id: connector, server: None, list, accept: random.bool() },
+                false => Edit::AddServer { id: parse("mcp:new"), server: Server::default(), list },
+            }
+        }
+        10 => Edit::RemoveServer(connector),
+        11 | 12 => {
+            let forbid = [other.1.to_owned(), format!("*{}", &other.1[1..]), format!("{}/*", other.0), "*.none".into()];
+            let forbid = vec![parse(&random.choice(forbid).unwrap())];
+            Edit::Agent { name: parse("default"), new: false, autonomy: None, forbid, unforbid: Vec::new() }
+        }
+        13 | 14 => Edit::Reset(vec![tool, parse(&mistyped(other, random))]),
+        _ => Edit::Link { tools: vec![tool], like: parse(&id(other)) },
+    }
+}
+
 fn cases(world: &World) -> impl Iterator<Item = ((&'static str, &'static str), usize)> + use<> {
     world.actions().into_iter().flat_map(|action| (0..AGENTS.len()).map(move |agent| (action, agent)))
 }
@@ -57,6 +96,23 @@ impl Shop {
         // Keeps clear of the limit on saves.
         self.pass(5_000);
         self.service.apply(&self.who, proposal, FORCED, commit).unwrap()
+    }
+
+    fn connect_laptop(&mut self) {
+        let shown = self.service.begin_enrolment(&self.who, &Secret::new(PASSWORD)).unwrap();
+        self.who.proof = self.service.confirm_enrolment(&self.who, &shown.recovery_codes[0]).unwrap();
+        self.service.connect(&self.who, &parse("laptop"), &ConnectionEdit::default(), Commit::Now).unwrap();
+    }
+
+    fn grant_just(&mut self, scopes: &[String]) {
+        let add: Vec<ScopeName> = scopes.iter().map(|scope| parse(scope)).collect();
+        let granted = self.service.connection(&self.who, &parse("laptop")).unwrap().scopes;
+        let edit = ConnectionEdit {
+            remove: granted.iter().filter(|scope| !add.contains(scope)).cloned().collect(),
+            add,
+            ..ConnectionEdit::default()
+        };
+        self.service.edit_connection(&self.who, &parse("laptop"), &edit, Commit::Now).unwrap();
     }
 
     fn stored(&mut self) -> Policy {
@@ -85,21 +141,12 @@ fn the_guard_agrees_with_the_model() {
 #[test]
 fn the_store_decides_as_the_file_does_from_only_the_rows_that_it_reads() {
     let mut shop = Shop::new();
-    let shown = shop.service.begin_enrolment(&shop.who, &Secret::new(PASSWORD)).unwrap();
-    shop.who.proof = shop.service.confirm_enrolment(&shop.who, &shown.recovery_codes[0]).unwrap();
-    shop.service.connect(&shop.who, &parse("laptop"), &ConnectionEdit::default(), Commit::Now).unwrap();
+    shop.connect_laptop();
     for (seed, mut random) in seeds(25) {
         let world = World::random(&mut random);
         shop.apply(&world.proposal(), Commit::Now);
         let scopes = random_scopes(&mut random);
-        let add: Vec<ScopeName> = scopes.iter().map(|scope| parse(scope)).collect();
-        let granted = shop.service.connection(&shop.who, &parse("laptop")).unwrap().scopes;
-        let edit = ConnectionEdit {
-            remove: granted.iter().filter(|scope| !add.contains(scope)).cloned().collect(),
-            add,
-            ..ConnectionEdit::default()
-        };
-        shop.service.edit_connection(&shop.who, &parse("laptop"), &edit, Commit::Now).unwrap();
+        shop.grant_just(&scopes);
         for (action, agent) in cases(&world) {
             for scopes in [None, Some(scopes.as_slice())] {
                 let stored =
@@ -136,42 +183,7 @@ fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
         let planned = shop.apply(&world.proposal(), Commit::DryRun);
         assert_eq!(shop.apply(&world.proposal(), Commit::Now), planned, "seed {seed}");
         for _ in 0..18 {
-            let (action, other) = (random.choice(world.actions()).unwrap(), random.choice(world.actions()).unwrap());
-            let (tool, state) = (parse(&id(action)), parse(random.choice(["off", "ask", "allow"]).unwrap()));
-            let section = parse(random.choice(["read", "write", "critical", "unclassified"]).unwrap());
-            let connector = parse::<ToolId>(&id(action)).connector;
-            let edit = match random.u8(..16) {
-                0 => Edit::Set(vec![tool, parse(&id(other))], state),
-                1 => Edit::Reset(vec![tool]),
-                2 => Edit::Section(connector, section, state),
-                3 => Edit::ResetConnector(connector),
-                4 => Edit::Classify(vec![(tool, section)]),
-                5 | 6 => Edit::Agent {
-                    name: parse(random.choice(["default", "new", AGENTS[1]]).unwrap()),
-                    new: random.bool(),
-                    autonomy: Some(parse("autonomous")),
-                    forbid: random.bool().then(|| parse(&id(other))).into_iter().collect(),
-                    unforbid: Vec::new(),
-                },
-                7 => Edit::RemoveAgent(parse(random.choice(AGENTS).unwrap())),
-                8 | 9 => {
-                    let tools: Vec<_> = [action.1, other.1].map(|name| json!({ "name": name, "title": seed })).into();
-                    let list = ToolList::parse(&json!({ "tools": tools }).to_string()).ok();
-                    match connector.is_server() {
-                        true => Edit::UpdateServer { id: connector, server: None, list, accept: random.bool() },
-                        false => Edit::AddServer { id: parse("mcp:new"), server: Server::default(), list },
-                    }
-                }
-                10 => Edit::RemoveServer(connector),
-                11 | 12 => {
-                    let forbid =
-                        [other.1.to_owned(), format!("*{}", &other.1[1..]), format!("{}/*", other.0), "*.none".into()];
-                    let forbid = vec![parse(&random.choice(forbid).unwrap())];
-                    Edit::Agent { name: parse("default"), new: false, autonomy: None, forbid, unforbid: Vec::new() }
-                }
-                13 | 14 => Edit::Reset(vec![tool, parse(&mistyped(other, &mut random))]),
-                _ => Edit::Link { tools: vec![tool], like: parse(&id(other)) },
-            };
+            let edit = random_edit(&world, seed, &mut random);
             let before = shop.stored();
             let planned = shop.service.edit(&shop.who, &edit, Commit::DryRun);
             assert_eq!(shop.stored(), before);
@@ -189,6 +201,42 @@ fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
             assert_eq!(sampled.tallies(), Census::of(stored).tallies(), "seed {seed}: {edit:?}");
         }
     }
+}
+
+#[test]
+fn a_list_is_said_to_differ_exactly_when_reading_it_whole_gives_another() {
+    let mut shop = Shop::new();
+    shop.connect_laptop();
+    let seat = shop.service.seat(&shop.who, &parse("laptop")).unwrap();
+    let mut roster = Arc::default();
+    let mut look = |shop: &mut Shop| {
+        let (view, mut list) = (shop.service.view(seat, &mut roster).unwrap(), Vec::new());
+        let note = |offer: &Offer| {
+            list.extend(offer.is_listed().then(|| (offer.wire.to_owned(), offer.digest)));
+            Ok(true)
+        };
+        shop.service.offers(seat, None, note).unwrap();
+        (roster.clone(), view, list)
+    };
+    let (mut old, mut answers) = (look(&mut shop), [0; 2]);
+    for (seed, mut random) in seeds(30) {
+        let mut world = World::random(&mut random);
+        for step in 0..24 {
+            shop.pass(5_000);
+            match step % 12 {
+                0 | 3 => drop(shop.apply(&world.proposal(), Commit::Now)),
+                1 | 2 => shop.grant_just(&random_scopes(&mut random)),
+                _ => drop(shop.service.edit(&shop.who, &random_edit(&world, seed, &mut random), Commit::Now)),
+            }
+            world.disturb(&mut random);
+            let new = look(&mut shop);
+            let differs = lists_differ((&old.0, &old.1), (&new.0, &new.1));
+            assert_eq!(differs, old.2 != new.2, "seed {seed}, step {step}");
+            answers[usize::from(differs)] += 1;
+            old = new;
+        }
+    }
+    assert!(answers.iter().all(|count| *count > 100), "both answers are given often: {answers:?}");
 }
 
 #[test]

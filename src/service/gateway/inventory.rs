@@ -79,6 +79,20 @@ impl Service {
         if all_named { Ok(()) } else { self.write(|tx| name_tools(tx, project, |_| true)) }
     }
 
+    /// Reads until `read` misses no wire name, and so gives `Some`. Naming looks at every tool, so it waits for a miss.
+    pub(super) fn with_names<T>(
+        &mut self,
+        project: ProjectId,
+        mut read: impl FnMut(&Tx) -> Result<Option<T>>,
+    ) -> Result<T> {
+        loop {
+            match self.read(&mut read)? {
+                Some(found) => return Ok(found),
+                None => self.name_tools(project)?,
+            }
+        }
+    }
+
     pub fn tool_named(&mut self, project: ProjectId, wire: &str) -> Result<Option<ToolId>> {
         let holder = self.read(|tx| tx.wire_name_holder(project, wire.trim()))?;
         Ok(holder.and_then(|(tool, exists)| exists.then_some(tool)))

@@ -5,12 +5,14 @@ mod offers;
 mod recall;
 mod relay;
 mod review;
+mod roster;
 mod search;
 
-pub use offers::{Offer, View};
+pub use offers::Offer;
 pub(super) use recall::Recall;
 pub use relay::{Ending, Outcome, Relayed, Ruled, Running, closed};
 pub use review::{FieldChange, Redefinition};
+pub use roster::{Roster, View, lists_differ};
 pub use search::description;
 
 use super::requests::Asker;

@@ -2,15 +2,13 @@
 
 use super::Seat;
 use crate::error::Result;
-use crate::guard::{Action, Case, Rules, Standing};
-use crate::model::{ConnectorId, Digest, Name, Pattern, ScopeName, ToolId};
-use crate::policy::{Policy, Reach};
+use crate::guard::{Action, Case, Decision, Rules, Standing};
+use crate::model::{ConnectorId, Digest, Name, Ruling, ToolId};
+use crate::policy::{Agent, Policy, Reach};
 use crate::service::simulate::{Situation, calling_agent, case};
 use crate::service::{Assistant, Service};
 use crate::store::{Namespace, ProjectId, Tx};
 use serde_json::value::RawValue;
-use std::collections::BTreeSet;
-use std::sync::Arc;
 
 /// Tools are read so many at a time, so that memory does not grow with the project.
 const CHUNK: u32 = 500;
@@ -30,10 +28,18 @@ impl<'a> Offer<'a> {
         Some(Self { wire, case, digest: definition.filter(|_| standing == Standing::Listed)?, tx, project })
     }
 
+    pub fn is_listed(&self) -> bool {
+        is_listed(self.case.decide())
+    }
+
     /// The server's own JSON for the tool.
     pub fn definition(&self) -> Result<Option<Box<RawValue>>> {
         Ok(self.tx.definition(self.project, &self.case.action.id, self.digest)?.map(|definition| definition.json))
     }
+}
+
+pub(super) fn is_listed(decision: Decision) -> bool {
+    matches!(decision.ruling(), Ruling::Execute | Ruling::Ask)
 }
 
 /// What the guard reads of one connection, whichever tool it is asked about.
@@ -41,21 +47,9 @@ pub(super) struct Viewer<'t> {
     pub tx: &'t Tx<'t>,
     pub project: ProjectId,
     pub frame: Policy,
-    revision: i64,
-    assistant: Assistant,
-}
-
-/// Connections with equal views list the same tools: autonomy tells only whether a listed one asks.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct View {
-    pub project: ProjectId,
     pub revision: i64,
-    forbids: BTreeSet<Pattern>,
-    usable: Arc<BTreeSet<ScopeName>>,
+    pub assistant: Assistant,
 }
-
-/// Where a walk through the tools starts: at a server, and perhaps after one of its tools.
-type Start = Option<(ConnectorId, Option<Name>)>;
 
 impl<'t> Viewer<'t> {
     pub fn new(tx: &'t Tx<'t>, seat: Seat) -> Result<Self> {
@@ -73,7 +67,7 @@ impl<'t> Viewer<'t> {
     ) -> Result<bool> {
         let policy =
             self.tx.policy_around(self.project, &Vec::from_iter(tools.iter().map(|(id, _)| id.clone().into())))?;
-        let (rules, (name, agent)) = (Rules::new(&policy), self.frame.agent(self.assistant.agent.as_ref())?);
+        let (rules, (name, agent)) = (Rules::new(&policy), self.agent()?);
         for (place, (tool, wire)) in tools.iter().enumerate() {
             let Some(action) = rules.action(tool) else { continue };
             let case = case(&self.frame, &action, Some(&name), agent, Some(&self.assistant));
@@ -84,23 +78,30 @@ impl<'t> Viewer<'t> {
         Ok(true)
     }
 
-    /// Stops at a server that has tools without wire names, and gives the place to go on from.
-    fn walk(&self, start: &Start, mut visit: impl FnMut(&Offer) -> Result<bool>) -> Result<Start> {
-        let servers = self.frame.servers().filter(|(id, _)| start.as_ref().is_none_or(|(first, _)| *id >= first));
-        for (server, reached) in servers {
-            let space = Namespace { project: self.project, server, prefix: &reached.prefix_for(server) };
-            let mut last = start.clone().filter(|(first, _)| first == server).and_then(|(_, after)| after);
-            if last.is_none() && !self.tx.unnamed_tools(space)?.is_empty() {
-                return Ok(Some((server.clone(), None)));
+    pub fn agent(&self) -> Result<(Name, &Agent)> {
+        self.frame.agent(self.assistant.agent.as_ref())
+    }
+
+    pub fn has_unnamed_tools(&self, server: &ConnectorId) -> Result<bool> {
+        let prefix = &self.frame.server(server)?.prefix_for(server);
+        Ok(!self.tx.unnamed_tools(Namespace { project: self.project, server, prefix })?.is_empty())
+    }
+
+    /// Visits a server's named tools that come after `last`, and says whether `visit` wanted them all.
+    pub fn walk(
+        &self,
+        server: &ConnectorId,
+        mut last: Option<Name>,
+        mut visit: impl FnMut(&Offer) -> Result<bool>,
+    ) -> Result<bool> {
+        let space = Namespace { project: self.project, server, prefix: &self.frame.server(server)?.prefix_for(server) };
+        while let chunk @ [.., (end, _)] = self.tx.wire_names(space, last.as_ref(), CHUNK)?.as_slice() {
+            if !self.visit(chunk, |_, offer| visit(offer))? {
+                return Ok(false);
             }
-            while let chunk @ [.., (end, _)] = self.tx.wire_names(space, last.as_ref(), CHUNK)?.as_slice() {
-                if !self.visit(chunk, |_, offer| visit(offer))? {
-                    return Ok(None);
-                }
-                last = Some(end.name.clone());
-            }
+            last = Some(end.name.clone());
         }
-        Ok(None)
+        Ok(true)
     }
 }
 
@@ -122,19 +123,20 @@ impl Service {
         after: Option<&ToolId>,
         mut visit: impl FnMut(&Offer) -> Result<bool>,
     ) -> Result<()> {
-        let mut start = after.map(|after| (after.connector.clone(), Some(after.name.clone())));
-        while let unnamed @ Some(_) = self.read(|tx| Viewer::new(tx, seat)?.walk(&start, &mut visit))? {
-            self.name_tools(seat.project)?;
-            start = unnamed;
-        }
-        Ok(())
-    }
-
-    pub fn view(&mut self, seat: Seat) -> Result<View> {
-        self.read(|tx| {
-            let Viewer { project, revision, frame, assistant, .. } = Viewer::new(tx, seat)?;
-            let forbids = frame.agent(assistant.agent.as_ref())?.1.forbids.clone();
-            Ok(View { project, revision, forbids, usable: assistant.usable })
+        let (mut start, mut last) = after.map(|after| (after.connector.clone(), after.name.clone())).unzip();
+        self.with_names(seat.project, |tx| {
+            let (viewer, first) = (Viewer::new(tx, seat)?, start.clone());
+            for (server, _) in viewer.frame.servers().filter(|(id, _)| Some(*id) >= first.as_ref()) {
+                let last = last.take().filter(|_| Some(server) == first.as_ref());
+                if last.is_none() && viewer.has_unnamed_tools(server)? {
+                    start = Some(server.clone());
+                    return Ok(None);
+                }
+                if !viewer.walk(server, last, &mut visit)? {
+                    break;
+                }
+            }
+            Ok(Some(()))
         })
     }
 
@@ -149,20 +151,13 @@ impl Service {
 
     /// `None` if the tool's server does not list it.
     pub fn offer<T>(&mut self, seat: Seat, tool: &ToolId, show: impl Fn(&Offer) -> Result<T>) -> Result<Option<T>> {
-        // Naming looks at every tool of the project, so it waits until a name is missed.
-        match self.named_offer(seat, tool, &show)? {
-            None => self.name_tools(seat.project).and_then(|()| self.named_offer(seat, tool, &show)),
-            found => Ok(found),
-        }
-    }
-
-    fn named_offer<T>(&mut self, seat: Seat, tool: &ToolId, show: impl Fn(&Offer) -> Result<T>) -> Result<Option<T>> {
-        self.read(|tx| {
+        self.with_names(seat.project, |tx| {
             let (project, link) = seat.place(tx)?;
             let found = Situation::load(tx, &project, Some(&link), &tool.clone().into(), None, None)?;
-            let wire = wire_name(tx, project.id, &found.policy, &found.action.id)?;
-            let case = found.case()?;
-            wire.and_then(|wire| Offer::new(tx, project.id, &wire, case).as_ref().map(show)).transpose()
+            Ok(match wire_name(tx, project.id, &found.policy, &found.action.id)? {
+                Some(wire) => Some(Offer::new(tx, project.id, &wire, found.case()?).as_ref().map(&show).transpose()?),
+                None => reported(tx, project.id, tool)?.is_none().then_some(None),
+            })
         })
     }
 }

@@ -50,33 +50,28 @@ impl Service {
         let query = query.trim().to_lowercase();
         let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(MOST_WORDS);
         let query = Query { whole: &query, words: words.collect(), named: self.tool_named(seat.project, &query)? };
-        // Naming looks at every tool of the project, so it waits until a name is missed.
-        let (found, missed_a_name) = self.read(|tx| best(tx, seat, &query, most, &show))?;
-        if !missed_a_name {
-            return Ok(found);
-        }
-        self.name_tools(seat.project)?;
-        Ok(self.read(|tx| best(tx, seat, &query, most, &show))?.0)
+        self.with_names(seat.project, |tx| best(tx, seat, &query, most, &show))
     }
 }
 
+/// `None` if one of them has no wire name yet.
 fn best<T>(
     tx: &Tx,
     seat: Seat,
     query: &Query,
     most: usize,
     show: impl Fn(&Offer) -> Result<T>,
-) -> Result<(Vec<T>, bool)> {
+) -> Result<Option<Vec<T>>> {
     let viewer = Viewer::new(tx, seat)?;
-    let (mut found, mut missed_a_name) = (Vec::new(), false);
+    let mut found = Vec::new();
     for chunk in query.matches(&viewer)?.chunks(CHUNK) {
         let (mut named, mut digests) = (Vec::new(), Vec::new());
         for Match { tool, digest, .. } in chunk {
-            let wire = wire_name(tx, seat.project, &viewer.frame, tool)?;
-            missed_a_name |= wire.is_none() && reported(tx, seat.project, tool)?.is_some();
-            if let Some(wire) = wire {
+            if let Some(wire) = wire_name(tx, seat.project, &viewer.frame, tool)? {
                 named.push((tool.clone(), wire));
                 digests.push(*digest);
+            } else if reported(tx, seat.project, tool)?.is_some() {
+                return Ok(None);
             }
         }
         viewer.visit(&named, |place, offer| {
@@ -89,7 +84,7 @@ fn best<T>(
             break;
         }
     }
-    Ok((found, missed_a_name))
+    Ok(Some(found))
 }
 
 impl Query<'_> {

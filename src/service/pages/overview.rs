@@ -35,7 +35,7 @@ impl Service {
         self.read(|tx| {
             let (actors, mut links) = (who.actors(tx)?, Vec::new());
             for actor in &actors {
-                let managed = tx.links(actor.project.id)?.into_iter().filter(|link| actor.manages(link));
+                let managed = tx.links(actor.project.id, None)?.into_iter().filter(|link| actor.manages(link));
                 links.extend(managed.map(|link| (actor, link)));
             }
             links.sort_by(|(a, one), (b, other)| (&one.name, &a.project.name).cmp(&(&other.name, &b.project.name)));
