@@ -4,13 +4,16 @@ use super::commands::Cli;
 use super::{Context, Done, Exit};
 use crate::error::Result;
 use crate::guard::Rules;
-use crate::model::{State, text::harmless};
+use crate::model::{ConnectorId, State, text::harmless};
 use crate::policy::{Policy, Reach};
 use clap::FromArgMatches;
 use clap_complete::env::{CompleteEnv, Shells};
-use clap_complete::{ArgValueCandidates, CompletionCandidate};
+use clap_complete::{ArgValueCompleter, CompletionCandidate};
+use std::ffi::OsStr;
 
 const VARIABLE: &str = "PERMITCTL_COMPLETE";
+/// For more connectors than this, reading every tool once is quicker than reading each of them.
+const MOST_READ_APART: usize = 8;
 pub const SHELLS: [&str; 4] = ["bash", "zsh", "fish", "powershell"];
 
 #[derive(clap::Args)]
@@ -53,17 +56,23 @@ pub fn answer_if_asked() {
 }
 
 /// Offers names from the store that the line being typed would use. A failure offers nothing.
-fn names(find: fn(&mut Context) -> Result<Vec<String>>) -> ArgValueCandidates {
-    ArgValueCandidates::new(move || {
+fn names(find: fn(&mut Context, &str) -> Result<Vec<String>>) -> ArgValueCompleter {
+    ArgValueCompleter::new(move |start: &OsStr| {
+        let start = &*start.to_string_lossy();
         let typed = std::env::args_os().skip_while(|word| word != "--").skip(1).filter(|word| !word.is_empty());
         let matches = <Cli as clap::CommandFactory>::command().ignore_errors(true).try_get_matches_from(typed).ok();
         let global = matches.and_then(|matches| super::args::Global::from_arg_matches(&matches).ok());
-        let found = global.and_then(|global| find(&mut Context::new(global).quiet()).ok()).unwrap_or_default();
+        let found = global.and_then(|global| find(&mut Context::new(global).quiet(), start).ok()).unwrap_or_default();
         // Not every shell quotes what it inserts, and a server chooses its tools' names.
         let is_inert = |name: &String| {
             harmless(name) == *name && name.chars().all(|c| c.is_alphanumeric() || "_-./:@+".contains(c))
         };
-        found.into_iter().filter(is_inert).map(CompletionCandidate::new).collect()
+        found
+            .into_iter()
+            .filter(|name| name.starts_with(start))
+            .filter(is_inert)
+            .map(CompletionCandidate::new)
+            .collect()
     })
 }
 
@@ -75,48 +84,56 @@ fn frame(cx: &mut Context) -> Result<Policy> {
     cx.policy(&Reach::Frame)
 }
 
-fn tool_names(cx: &mut Context) -> Result<Vec<String>> {
-    Ok(texts(Rules::new(&cx.policy(&Reach::All)?).ids()))
+fn tool_names(cx: &mut Context, start: &str) -> Result<Vec<String>> {
+    let fits = |id: &&ConnectorId| {
+        let id = id.to_string();
+        id.starts_with(start) || start.strip_prefix(&id).is_some_and(|rest| rest.starts_with([':', '/']))
+    };
+    let parts: Vec<_> = frame(cx)?.connector_ids().into_iter().filter(fits).cloned().map(Reach::Connector).collect();
+    let reach = if parts.len() > MOST_READ_APART { Reach::All } else { Reach::Each(parts) };
+    Ok(texts(Rules::new(&cx.policy(&reach)?).ids()))
 }
 
-pub fn tools() -> ArgValueCandidates {
+pub fn tools() -> ArgValueCompleter {
     names(tool_names)
 }
 
-pub fn tools_or_states() -> ArgValueCandidates {
-    names(|cx| Ok([tool_names(cx)?, texts(State::WORDS)].concat()))
+pub fn tools_or_states() -> ArgValueCompleter {
+    names(|cx, start| Ok([tool_names(cx, start)?, texts(State::WORDS)].concat()))
 }
 
-pub fn connectors() -> ArgValueCandidates {
-    names(|cx| Ok(texts(frame(cx)?.connector_ids())))
+pub fn connectors() -> ArgValueCompleter {
+    names(|cx, _| Ok(texts(frame(cx)?.connector_ids())))
 }
 
-pub fn servers() -> ArgValueCandidates {
-    names(|cx| Ok(texts(frame(cx)?.servers().map(|(id, _)| id.name()))))
+pub fn servers() -> ArgValueCompleter {
+    names(|cx, _| Ok(texts(frame(cx)?.servers().map(|(id, _)| id.name()))))
 }
 
-pub fn agents() -> ArgValueCandidates {
-    names(|cx| Ok(texts(cx.policy(&Reach::Agents)?.all_agents().keys())))
+pub fn agents() -> ArgValueCompleter {
+    names(|cx, _| Ok(texts(cx.policy(&Reach::Agents)?.all_agents().keys())))
 }
 
-pub fn scopes() -> ArgValueCandidates {
-    names(|cx| Ok(texts(frame(cx)?.all_scopes().iter().map(|scope| &scope.name))))
+pub fn scopes() -> ArgValueCompleter {
+    names(|cx, _| Ok(texts(frame(cx)?.all_scopes().iter().map(|scope| &scope.name))))
 }
 
-pub fn connections() -> ArgValueCandidates {
-    names(|cx| {
+pub fn connections() -> ArgValueCompleter {
+    names(|cx, _| {
         cx.service().and_then(|(service, who)| Ok(texts(service.connections(who)?.iter().map(|view| &view.name))))
     })
 }
 
-pub fn members() -> ArgValueCandidates {
-    names(|cx| {
+pub fn members() -> ArgValueCompleter {
+    names(|cx, _| {
         let (service, who) = cx.service()?;
         who.person = None;
         Ok(texts(service.members(who)?.iter().map(|view| &view.name)))
     })
 }
 
-pub fn projects() -> ArgValueCandidates {
-    names(|cx| cx.service().and_then(|(service, who)| Ok(texts(service.projects(who)?.iter().map(|view| &view.name)))))
+pub fn projects() -> ArgValueCompleter {
+    names(|cx, _| {
+        cx.service().and_then(|(service, who)| Ok(texts(service.projects(who)?.iter().map(|view| &view.name))))
+    })
 }

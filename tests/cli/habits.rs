@@ -178,6 +178,9 @@ fn completion_offers_the_stores_own_names() {
     };
     assert_eq!(offers("sim"), ["simulate"]);
     assert_eq!(offers("simulate mcp:"), ["mcp:files:read_file"]);
+    assert_eq!(offers("simulate mcp:files:r"), ["mcp:files:read_file"]);
+    assert_eq!(offers("reset github/pr.c"), ["github/pr.create"]);
+    assert!(offers("simulate ''").starts_with(&offers("simulate d")) && offers("simulate ''").len() > 20);
     assert_eq!(offers("set repo.read of"), ["off"]);
     assert_eq!(offers("tools mcp"), ["mcp:files"]);
     assert_eq!(offers("simulate x --agent rel"), ["release-bot"]);
