@@ -1,48 +1,67 @@
-//! The pages and the gateway's methods, on a running `serve`.
+//! A running `serve`, with a browser and an MCP client for it.
 
-use crate::stores::{Filled, PASSWORD};
+use crate::stores::Filled;
 use crate::support::{Job, PERMITCTL};
 use anyhow::{Context, Result, ensure};
-use permitctl::service::Answer;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-/// A page's address with any form, or an MCP method with a tool and its arguments; and text that the answer must hold.
-///
-/// TOKEN is a new pending signature, SIGNED one that is approved, and 1KB and 10MB are text of that size.
-pub const REQUESTS: &[(&str, &str)] = &[
-    ("/style.css", "color"),
-    ("/connect/approve/TOKEN", "Approve"),
-    ("/connect/approve/TOKEN answer=approve", "decided=now"),
-    ("/connect/approve/TOKEN answer=deny", "decided=now"),
-    ("/", "Waiting"),
-    ("/connections", "k0"),
-    ("/connection?name=k0", "Disconnect"),
-    ("/connection?name=k0&project=shop had=slack:edit", "saved=shop"),
-    ("/connection/history?name=k0&project=shop", "History of"),
-    ("server/discover", "supportedVersions"),
-    ("tools/list", "s0__tool_0"),
-    (r#"tools/call e__tool_0 {"text":"1KB"}"#, "xxxx"),
-    (r#"tools/call e__tool_0 {"text":"10MB"}"#, "xxxx"),
-    (r#"tools/call e__tool_1 {"text":"FRESH"}"#, "signature_required"),
-    (r#"tools/call run_approved {"token":"SIGNED"}"#, "xxxx"),
-    ("tools/call s0__tool_2 {}", "permission_required"),
-    (r#"tools/call search_tools {"query":"tool_2"}"#, "tool_2"),
-    (r#"tools/call search_tools {"query":"unheard"}"#, "Found 0 tools"),
-    (r#"tools/call describe_tool {"name":"s0__tool_2"}"#, "inputSchema"),
-    (r#"tools/call request_permissions {"tool":"s0__tool_2"}"#, "/connect/approve/"),
-];
-const REVISION: &str = "2026-07-28";
+const MODERN: &str = "2026-07-28";
+pub const LEGACY: &str = "2025-11-25";
 
 pub struct Served {
     process: Child,
     address: String,
-    cookie: String,
     key: String,
+}
+
+pub struct Reply {
+    /// From connecting to the last byte.
+    pub milliseconds: f64,
+    pub text: String,
+}
+
+/// One cookie, and the form token that goes with it.
+#[derive(Default)]
+pub struct Browser {
+    cookie: String,
     form_token: String,
+}
+
+/// All of a request but its `Host` and its length.
+pub struct Request {
+    start: String,
+    headers: String,
+    body: String,
+}
+
+impl Browser {
+    pub fn get(&self, path: &str) -> Request {
+        Request { start: format!("GET {path}"), headers: format!("Cookie: {}\r\n", self.cookie), body: String::new() }
+    }
+
+    pub fn post(&self, path: &str, form: &str) -> Request {
+        Request {
+            start: format!("POST {path}"),
+            headers: format!("Cookie: {}\r\nContent-Type: application/x-www-form-urlencoded\r\n", self.cookie),
+            body: format!("csrf={}&{form}", self.form_token),
+        }
+    }
+
+    /// Takes the cookie that `reply` sets, and opens a page that has a form.
+    pub fn after(reply: &Reply, served: &Served, path: &str) -> Result<Self> {
+        let browser = Self { cookie: reply.between("set-cookie: ", ";")?.into(), ..Self::default() };
+        let page = served.send(&browser.get(path))?;
+        Ok(Self { form_token: page.between("name=\"csrf\" value=\"", "\"")?.into(), ..browser })
+    }
+
+    /// One that has not signed in.
+    pub fn stranger(served: &Served) -> Result<Self> {
+        Self::after(&served.send(&Self::default().get("/sign-in"))?, served, "/sign-in")
+    }
 }
 
 impl Served {
@@ -51,130 +70,63 @@ impl Served {
         let serve = Job::new(store.folder.path(), PERMITCTL, "--store store.db serve --listen 127.0.0.1:0 --json");
         let mut process = serve.command().stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let output = process.stdout.take();
-        let mut served = Self {
-            process,
-            address: String::new(),
-            cookie: String::new(),
-            key: store.keys[0].expose().to_owned(),
-            form_token: String::new(),
-        };
+        let mut served = Self { process, address: String::new(), key: store.keys[0].expose().to_owned() };
         let line = BufReader::new(output.context("no output")?).lines().next().context("serve did not start")??;
         served.address = between(&line, "http://", "\"")?.into();
-
-        let form = served.exchange("GET /sign-in", "", "")?;
-        let headers = format!(
-            "Cookie: {}\r\nContent-Type: application/x-www-form-urlencoded\r\n",
-            between(&form, "set-cookie: ", ";")?
-        );
-        let csrf = between(&form, "name=\"csrf\" value=\"", "\"")?;
-        let fields =
-            format!("csrf={csrf}&name=alice&password={}&recovery={}", PASSWORD.replace(' ', "+"), store.recovery_code);
-        served.cookie = between(&served.exchange("POST /sign-in", &headers, &fields)?, "set-cookie: ", ";")?.into();
-        let page = served.exchange("GET /", &format!("Cookie: {}\r\n", served.cookie), "")?;
-        served.form_token = between(&page, "name=\"csrf\" value=\"", "\"")?.into();
         Ok(served)
     }
 
-    pub fn milliseconds(&self, (request, expected): (&str, &str), store: &mut Filled) -> Result<f64> {
-        let mut request = request.replace("1KB", &"x".repeat(1_000));
-        if request.contains("10MB") {
-            request = request.replace("10MB", &"x".repeat(10_000_000));
-        } else if ["TOKEN", "FRESH", "SIGNED"].iter().any(|word| request.contains(word)) {
-            store.deny_all()?;
-            store.runs += 1;
-            let fresh = format!("xxxx{}", store.runs);
-            request = request.replace("FRESH", &fresh).replace("TOKEN", store.request()?.as_str());
-            if request.contains("SIGNED") {
-                let (_, asked) = self.send(&format!(r#"tools/call e__tool_1 {{"text":"{fresh}"}}"#))?;
-                let token = between(&asked, r#""token":""#, "\"")?;
-                store.answer(&[token.parse()?], &Answer::Approve)?;
-                request = request.replace("SIGNED", token);
-            }
-        }
-        let (taken, answer) = self.send(&request)?;
-        let went_through = ["HTTP/1.1 200", "HTTP/1.1 303"].iter().any(|status| answer.starts_with(status));
-        ensure!(went_through && answer.contains(expected), "{request:.200}: {answer:.2000}");
-        Ok(taken.as_secs_f64() * 1e3)
+    /// As the connection `k0`.
+    pub fn modern(&self, method: &str, params: Value) -> Request {
+        modern(&self.key, method, params)
     }
 
-    /// From the start of a save in another process until so many connections have each heard that their list changed.
-    pub fn announcement_milliseconds(&self, store: &mut Filled, listeners: usize) -> Result<f64> {
-        let (start, headers, body) =
-            self.mcp("subscriptions/listen", "", json!({ "notifications": { "toolsListChanged": true } }));
-        let mut streams = Vec::new();
-        for key in store.keys.iter().take(listeners) {
-            let stream = self.open(&start, &headers.replace(&self.key, key.expose()), &body)?;
-            let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
-            ensure!(lines.any(|line| line.contains("acknowledged")), "it does not let a client listen");
-            streams.push(lines);
-        }
-        // So that the save falls anywhere between two of the gateway's looks.
-        std::thread::sleep(Duration::from_millis(fastrand::u64(..250)));
+    /// The same, in a legacy session if one is given.
+    pub fn legacy(&self, verb: &str, session: Option<&str>, body: Option<Value>) -> Request {
+        let headers = session.map(|id| format!("MCP-Protocol-Version: {LEGACY}\r\nMcp-Session-Id: {id}\r\n"));
+        mcp(verb, &self.key, &headers.unwrap_or_default(), body.map(|body| body.to_string()).unwrap_or_default())
+    }
+
+    pub fn send(&self, request: &Request) -> Result<Reply> {
         let started = Instant::now();
-        store.toggle_tool()?;
-        for mut lines in streams {
-            ensure!(lines.any(|line| line.contains("list_changed")), "the change was not announced");
-        }
-        Ok(started.elapsed().as_secs_f64() * 1e3)
+        let text = std::io::read_to_string(self.open(request)?)?;
+        let milliseconds = started.elapsed().as_secs_f64() * 1e3;
+        let went_through = ["HTTP/1.1 20", "HTTP/1.1 303"].iter().any(|status| text.starts_with(status));
+        ensure!(went_through, "{} {:.200}: {text:.2000}", request.start, request.body);
+        Ok(Reply { milliseconds, text })
+    }
+
+    /// For a reply that stays open: it is read up to the line that holds `sign`, and the rest is left to the caller.
+    pub fn stream(&self, request: &Request, sign: &str) -> Result<(Reply, impl Iterator<Item = String> + use<>)> {
+        let started = Instant::now();
+        let mut lines = BufReader::new(self.open(request)?).lines().map_while(Result::ok);
+        let text = lines.find(|line| line.contains(sign)).with_context(|| format!("the stream had no {sign}"))?;
+        Ok((Reply { milliseconds: started.elapsed().as_secs_f64() * 1e3, text }, lines))
     }
 
     pub fn idle_milliseconds(&self) -> Result<f64> {
         const SECONDS: u32 = 4;
-        let used = || -> Result<f64> {
-            let line = std::fs::read_to_string(format!("/proc/{}/schedstat", self.process.id()))?;
-            Ok(between(&line, "", " ")?.parse::<f64>()? / 1e6)
-        };
+        let used = || -> Result<f64> { Ok(between(&self.about("schedstat")?, "", " ")?.parse::<f64>()? / 1e6) };
         let before = used()?;
         std::thread::sleep(Duration::from_secs(SECONDS.into()));
         Ok((used()? - before) / f64::from(SECONDS))
     }
 
-    /// The answer, with the time from connecting to its last byte.
-    fn send(&self, request: &str) -> Result<(Duration, String)> {
-        let cookie = format!("Cookie: {}\r\n", self.cookie);
-        let (start, headers, body) = match request.splitn(3, ' ').collect::<Vec<_>>()[..] {
-            [path] if path.starts_with('/') => (format!("GET {path}"), cookie, String::new()),
-            [path, form] => (
-                format!("POST {path}"),
-                cookie + "Content-Type: application/x-www-form-urlencoded\r\n",
-                format!("csrf={}&{form}", self.form_token),
-            ),
-            [method, name, arguments] => self.mcp(
-                method,
-                &format!("Mcp-Name: {name}\r\n"),
-                json!({ "name": name, "arguments": arguments.parse::<Value>()? }),
-            ),
-            _ => self.mcp(request, "", json!({})),
-        };
-        let started = Instant::now();
-        let answer = self.exchange(&start, &headers, &body)?;
-        Ok((started.elapsed(), answer))
+    pub fn megabytes(&self) -> Result<f64> {
+        Ok(crate::support::megabytes(between(&self.about("status")?, "VmRSS:", "kB")?.trim().parse()?))
     }
 
-    fn mcp(&self, method: &str, headers: &str, mut params: Value) -> (String, String, String) {
-        params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": REVISION, "io.modelcontextprotocol/clientCapabilities": {} });
-        let headers = format!(
-            "Authorization: Bearer {}\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream\r\n\
-             MCP-Protocol-Version: {REVISION}\r\nMcp-Method: {method}\r\n{headers}",
-            self.key
-        );
-        (
-            "POST /mcp/shop".into(),
-            headers,
-            json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string(),
-        )
+    fn about(&self, file: &str) -> Result<String> {
+        Ok(std::fs::read_to_string(format!("/proc/{}/{file}", self.process.id()))?)
     }
 
-    fn open(&self, start: &str, headers: &str, body: &str) -> Result<TcpStream> {
+    fn open(&self, Request { start, headers, body }: &Request) -> Result<TcpStream> {
         let mut stream = TcpStream::connect(&self.address)?;
+        stream.set_read_timeout(Some(Duration::from_secs(30)))?;
         let (host, length) = (&self.address, body.len());
         let head = format!("{start} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nContent-Length: {length}\r\n");
         stream.write_all([&head, headers, "\r\n", body].concat().as_bytes())?;
         Ok(stream)
-    }
-
-    fn exchange(&self, start: &str, headers: &str, body: &str) -> Result<String> {
-        Ok(std::io::read_to_string(self.open(start, headers, body)?)?)
     }
 }
 
@@ -182,6 +134,27 @@ impl Drop for Served {
     fn drop(&mut self) {
         let _ = self.process.kill().and_then(|()| self.process.wait());
     }
+}
+
+impl Reply {
+    pub fn between(&self, before: &str, after: &str) -> Result<&str> {
+        between(&self.text, before, after)
+    }
+}
+
+pub fn modern(key: &str, method: &str, mut params: Value) -> Request {
+    let name = params["name"].as_str().map(|name| format!("Mcp-Name: {name}\r\n")).unwrap_or_default();
+    params["_meta"] =
+        json!({ "io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {} });
+    let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string();
+    mcp("POST", key, &format!("MCP-Protocol-Version: {MODERN}\r\nMcp-Method: {method}\r\n{name}"), body)
+}
+
+fn mcp(verb: &str, key: &str, more: &str, body: String) -> Request {
+    let headers = format!(
+        "Authorization: Bearer {key}\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream\r\n{more}"
+    );
+    Request { start: format!("{verb} /mcp/shop"), headers, body }
 }
 
 fn between<'a>(text: &'a str, before: &str, after: &str) -> Result<&'a str> {

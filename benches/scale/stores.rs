@@ -26,7 +26,7 @@ pub struct Filled {
     service: Option<Service>,
     /// The owner, with a code given.
     owner: Who,
-    pub recovery_code: String,
+    recovery_codes: Vec<String>,
     /// Those of the connections `k0`, `k1` and so on.
     pub keys: Vec<Secret>,
     pub runs: usize,
@@ -84,6 +84,7 @@ impl Size {
                 .collect();
             fs::write(folder.path().join(name), json!({ "rows": rows }).to_string())?;
         }
+        fs::write(folder.path().join("password.txt"), PASSWORD)?;
         let lines = (0..100_000).map(|number| {
             format!(
                 "{}\n",
@@ -102,19 +103,19 @@ impl Size {
         }
         let proposal = policy_file::read(&folder.path().join("permitctl.toml"), Depth::Errors)?.into_proposal()?;
         service.apply(&owner, &proposal, Applying::default(), Commit::Now)?;
-        let recovery_codes = service.begin_enrolment(&owner, &Secret::new(PASSWORD))?.recovery_codes;
-        owner.proof = service.confirm_enrolment(&owner, &recovery_codes[0])?;
-        let changes = ConnectionEdit { mode: Some(Mode::Changes), ..ConnectionEdit::default() };
+        let recovery_codes = enrol(&mut service, &mut owner)?;
         let connections: Vec<Name> =
             (0..self.of(1_000)).map(|number| format!("k{number}").parse()).collect::<Result<_, _>>()?;
         let mut keys = Vec::new();
-        for connection in &connections {
+        for (number, connection) in connections.iter().enumerate() {
+            // So no two see the tools through the same `forbids`.
+            let agent = (number > 0).then(|| format!("a{number}").parse()).transpose()?.map(Some);
+            let changes = ConnectionEdit { mode: Some(Mode::Changes), agent, ..ConnectionEdit::default() };
             keys.extend(service.connect(&owner, connection, &changes, Commit::Now)?.2);
         }
         let project = service.project(&owner)?.id;
-        let recovery_code = recovery_codes[1].clone();
         let mut filled =
-            Filled { folder, service: Some(service), owner, recovery_code, keys, runs: 0, minted: 0, toggles: 0 };
+            Filled { folder, service: Some(service), owner, recovery_codes, keys, runs: 0, minted: 0, toggles: 0 };
         for _ in 0..self.of(2_000) {
             let tokens = (0..50).map(|_| filled.request()).collect::<Result<Vec<_>>>()?;
             filled.answer(&tokens, &Answer::Deny { note: None })?;
@@ -139,6 +140,13 @@ impl Size {
     }
 }
 
+/// Gives the recovery codes that are left.
+fn enrol(service: &mut Service, who: &mut Who) -> Result<Vec<String>> {
+    let mut codes = service.begin_enrolment(who, &Secret::new(PASSWORD))?.recovery_codes;
+    who.proof = service.confirm_enrolment(who, &codes.remove(0))?;
+    Ok(codes)
+}
+
 impl Filled {
     fn open(&mut self) -> Result<(&mut Service, &Who)> {
         let service = self.service.take().map_or_else(|| Service::open(&self.folder.path().join("store.db")), Ok)?;
@@ -161,6 +169,47 @@ impl Filled {
         let edit = Edit::Set(vec!["mcp:s0:tool_0".parse()?], [State::Allow, State::Off][self.toggles % 2]);
         let (service, who) = self.open()?;
         Ok(service.edit(who, &edit, Commit::Now).map(drop)?)
+    }
+
+    /// One of the owner's. With none left they enrol again, which ends their sessions.
+    pub fn recovery_code(&mut self) -> Result<String> {
+        if self.recovery_codes.is_empty() {
+            let (service, who) = self.open()?;
+            self.recovery_codes = enrol(service, &mut who.clone())?;
+        }
+        Ok(self.recovery_codes.remove(0))
+    }
+
+    /// A member who has no login, in place of the last one.
+    pub fn newcomer(&mut self) -> Result<Name> {
+        let ((service, who), name) = (self.open()?, "newcomer".parse()?);
+        if service.member(who, Some(&name)).is_ok() {
+            service.remove_member(who, &name, Commit::Now)?;
+        }
+        service.add_member(who, &name, "viewer".parse()?, Commit::Now)?;
+        Ok(name)
+    }
+
+    /// The code that confirms a newcomer's enrolment.
+    pub fn newcomers_code(&mut self) -> Result<String> {
+        let person = Some(self.newcomer()?);
+        let (service, who) = self.open()?;
+        let who = Who { person, proof: Proof::None, ..who.clone() };
+        Ok(service.begin_enrolment(&who, &Secret::new(PASSWORD))?.recovery_codes.remove(0))
+    }
+
+    /// The path of a newcomer's invitation.
+    pub fn invitation(&mut self) -> Result<String> {
+        let name = self.newcomer()?;
+        let (service, who) = self.open()?;
+        let link = service.invite(who, &name, Commit::Now)?.invite_url.context("no link")?;
+        Ok(url::Url::parse(&link)?.path().to_owned())
+    }
+
+    pub fn connect(&mut self, name: &str) -> Result<()> {
+        let changes = ConnectionEdit { mode: Some(Mode::Changes), ..ConnectionEdit::default() };
+        let (service, who) = self.open()?;
+        Ok(service.connect(who, &name.parse()?, &changes, Commit::Now).map(drop)?)
     }
 
     pub fn deny_all(&mut self) -> Result<()> {

@@ -16,11 +16,23 @@ pub struct Job {
     args: Vec<String>,
     folder: PathBuf,
     exit: i32,
+    variables: Vec<(&'static str, &'static str)>,
+    input: Option<PathBuf>,
 }
 
 impl Job {
     pub fn new(folder: &Path, program: impl Into<PathBuf>, line: &str) -> Self {
-        Self { program: program.into(), args: shlex::split(line).unwrap_or_default(), folder: folder.into(), exit: 0 }
+        let args = shlex::split(line).unwrap_or_default();
+        Self { program: program.into(), args, folder: folder.into(), exit: 0, variables: Vec::new(), input: None }
+    }
+
+    pub fn with_variable(mut self, name: &'static str, value: &'static str) -> Self {
+        self.variables.push((name, value));
+        self
+    }
+
+    pub fn reading(self, file: &str) -> Self {
+        Self { input: Some(self.folder.join(file)), ..self }
     }
 
     /// Any other exit code fails the benchmark, so no error is ever timed as an answer.
@@ -30,7 +42,9 @@ impl Job {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(&self.args).current_dir(&self.folder).env_clear().env("HOME", &self.folder).stdin(Stdio::null());
+        command.args(&self.args).current_dir(&self.folder).env_clear().env("HOME", &self.folder);
+        let input = self.input.as_ref().and_then(|path| std::fs::File::open(path).ok());
+        command.envs(self.variables.iter().copied()).stdin(input.map_or_else(Stdio::null, Stdio::from));
         command
     }
 
@@ -59,12 +73,17 @@ impl Job {
     /// Its peak memory in megabytes, and the bytes that it printed. By GNU time, since a child of this process would
     /// start with this process's peak.
     pub fn weight(&self) -> Result<(f64, usize)> {
-        let mut time = Self::new(&self.folder, "/usr/bin/time", "-q -f %M -o peak").command();
+        let mut time = Self { program: "/usr/bin/time".into(), args: Vec::new(), ..self.clone() }.command();
+        time.args(["-q", "-f", "%M", "-o", "peak"]);
         let ended = time.arg(&self.program).args(&self.args).output().context("install GNU time")?;
         ensure!(ended.status.code() == Some(self.exit), "{:?} ended with {}", self.args, ended.status);
         let kibibytes: f64 = std::fs::read_to_string(self.folder.join("peak"))?.trim().parse()?;
-        Ok((kibibytes * 1024.0 / 1e6, ended.stdout.len() + ended.stderr.len()))
+        Ok((megabytes(kibibytes), ended.stdout.len() + ended.stderr.len()))
     }
+}
+
+pub fn megabytes(kibibytes: f64) -> f64 {
+    kibibytes * 1024.0 / 1e6
 }
 
 /// Each contender's median, from rounds in which they take turns: at least `least`, and more while `budget` lasts.
