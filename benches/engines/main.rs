@@ -69,7 +69,8 @@ impl Peers {
         let ensure_installed = |name: &str, line: &[&str]| {
             let program = home.join(name).join("bin").join(name);
             if !program.exists() {
-                let status = Command::new(line[0]).args(&line[1..]).arg(home.join(name)).status();
+                let status =
+                    Command::new(line[0]).args(&line[1..]).arg(home.join(name)).stdout(std::io::stderr()).status();
                 ensure!(
                     status.with_context(|| format!("{} is needed to install {name}", line[0]))?.success(),
                     "cannot install {name}"

@@ -1,8 +1,8 @@
 //! A lean MCP client, so that what is timed is the gateway. It checks every reply.
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::process::{ChildStdin, ChildStdout};
@@ -17,6 +17,12 @@ pub struct Client {
     wire: Wire,
     tool: String,
     calls: u64,
+}
+
+#[derive(Deserialize)]
+struct Reply<Id, T> {
+    id: Id,
+    result: T,
 }
 
 impl Wire {
@@ -61,26 +67,26 @@ impl Client {
 
     /// How many of the echo server's tools it lists, on all pages.
     pub async fn count_tools(&mut self) -> Result<usize> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Page {
+            next_cursor: Option<String>,
+        }
         let (mut count, mut params) = (0, json!({}));
         loop {
             let request =
                 json!({ "jsonrpc": "2.0", "id": format!("list {count}"), "method": "tools/list", "params": params });
             let reply = self.wire.send(&request.to_string(), true).await?;
-            count += reply.matches("Gives back the text").count();
-            match &serde_json::from_str::<Value>(&reply)?["result"]["nextCursor"] {
-                Value::Null => return Ok(count),
-                cursor => params = json!({ "cursor": cursor }),
+            count += memchr::memmem::find_iter(reply.as_bytes(), "Gives back the text").count();
+            match serde_json::from_str::<Reply<IgnoredAny, Page>>(&reply)?.result.next_cursor {
+                None => return Ok(count),
+                Some(cursor) => params = json!({ "cursor": cursor }),
             }
         }
     }
 
     /// A call with 64 bytes of text that no earlier call of this client had.
     pub async fn call(&mut self) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Reply {
-            id: u64,
-            result: Content,
-        }
         #[derive(Deserialize)]
         struct Content {
             content: [Block; 1],
@@ -95,7 +101,7 @@ impl Client {
             r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{tool}","arguments":{{"text":"{text}"}}}}}}"#
         );
         let reply = self.wire.send(&request, true).await?;
-        let is_right = serde_json::from_str::<Reply>(&reply)
+        let is_right = serde_json::from_str::<Reply<u64, Content>>(&reply)
             .is_ok_and(|reply| reply.id == id && reply.result.content[0].text == text);
         ensure!(is_right, "a wrong reply: {reply}");
         Ok(())

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 
 const CLIENTS: usize = 64;
+const LISTS: usize = 6;
 const WARM_UP: Duration = Duration::from_millis(300);
 const SAMPLE: Duration = Duration::from_millis(1_500);
 /// Long enough for every process to fall asleep between two calls.
@@ -24,6 +25,8 @@ const PAUSE: Duration = Duration::from_millis(2);
 #[derive(Default)]
 struct Round {
     start: f64,
+    first_list: f64,
+    list: f64,
     p50: f64,
     p99: f64,
     paused_p50: f64,
@@ -84,12 +87,19 @@ async fn measure(stage: &Stage, contender: Contender, transport: Transport) -> R
     let mut client = running.client().await?;
     client.call().await?;
     let start = spawned.elapsed().as_secs_f64() * 1e3;
-    ensure!(client.count_tools().await? == stage.tools, "{contender:?} does not list every tool");
+    let mut lists = [0.0; LISTS];
+    for time in &mut lists {
+        let asked = Instant::now();
+        ensure!(client.count_tools().await? == stage.tools, "{contender:?} does not list every tool");
+        *time = asked.elapsed().as_secs_f64() * 1e3;
+    }
     call_for(&mut client, WARM_UP, None).await?;
     let mut times = call_for(&mut client, SAMPLE, None).await?;
     let mut paused = call_for(&mut client, SAMPLE / 2, Some(PAUSE)).await?;
     let mut round = Round {
         start,
+        first_list: lists[0],
+        list: percentile(&mut lists[1..], 50),
         p50: percentile(&mut times, 50),
         p99: percentile(&mut times, 99),
         paused_p50: percentile(&mut paused, 50),
@@ -165,4 +175,11 @@ fn report(tools: usize, transport: Transport, rounds: &Rounds) {
     } else {
         row("Start to first answer on stdio", whole(|round| round.start), (" ms", 1), Some(goal));
     }
+    row(
+        &format!("A process's first list of all tools {place}"),
+        whole(|round| round.first_list),
+        (" ms", 2),
+        Some(2.0),
+    );
+    row("A later one", whole(|round| round.list), (" ms", 2), Some(2.0));
 }

@@ -1,9 +1,9 @@
 //! One tool call: through the guard, to its server and back.
 
 use super::ledger::Receipt;
-use super::listing::unknown_tool;
 use super::lock;
 use super::request::{ToolCall, bad_params};
+use super::routes::unknown_tool;
 use super::servers::{Live, LiveTool};
 use super::session::{Caller, Outbox, Outgoing, Session};
 use super::vigil::Party;

@@ -2,6 +2,7 @@
 
 use super::lock;
 use super::session::Caller;
+use crate::error::Result;
 use crate::service::gateway::{Roster, View, lists_differ};
 use crate::store::ProjectId;
 use foldhash::HashMap;
@@ -17,7 +18,8 @@ pub struct Edition(u64);
 /// While this is held, the next look can tell exactly whether the list has changed.
 pub struct Look {
     pub edition: Edition,
-    _roster: Arc<Roster>,
+    pub revision: i64,
+    pub roster: Arc<Roster>,
 }
 
 pub struct LastLook {
@@ -28,15 +30,14 @@ pub struct LastLook {
 }
 
 impl Caller {
-    /// `None` if there is no list to be had.
-    pub async fn look(&self) -> Option<Look> {
+    pub async fn look(&self) -> Result<Look> {
         let (mut last, seat, desk) = (self.last_look.clone().lock_owned().await, self.seat, &self.gateway.desk);
-        let revision = desk.quick(|service| service.revision(seat)).await.ok()?;
+        let revision = desk.quick(|service| service.revision(seat)).await?;
         let old_roster = last.as_ref().and_then(|last| last.roster.upgrade());
         if let Some((last, roster)) = last.as_ref().zip(old_roster.as_ref())
             && last.view.revision == revision
         {
-            return Some(Look { edition: last.edition, _roster: roster.clone() });
+            return Ok(Look { edition: last.edition, revision, roster: roster.clone() });
         }
         let shared = lock(&self.gateway.rosters.0).entry(seat.project).or_default().clone();
         let mut latest = shared.lock_owned().await;
@@ -47,10 +48,10 @@ impl Caller {
                 let differs = old_roster.is_none_or(|old| lists_differ((&old, &last.view), (&roster, &view)));
                 Edition(last.edition.0 + u64::from(differs))
             };
-            let edition = last.as_ref().map(next).unwrap_or_default();
+            let (edition, revision) = (last.as_ref().map(next).unwrap_or_default(), view.revision);
             *last = Some(LastLook { edition, roster: Arc::downgrade(&roster), view });
-            Ok(Look { edition, _roster: roster })
+            Ok(Look { edition, revision, roster })
         });
-        look.await.ok()
+        look.await
     }
 }

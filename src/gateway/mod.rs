@@ -13,6 +13,7 @@ mod listing;
 mod log;
 mod own_tools;
 mod request;
+mod routes;
 mod servers;
 mod session;
 mod stdio;
@@ -29,6 +30,7 @@ use desk::Desk;
 use editions::Rosters;
 use foldhash::HashMap;
 use ledger::Ledger;
+use listing::Pages;
 use log::Logger;
 use session::Caller;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -58,6 +60,7 @@ struct Gateway {
     idle: Duration,
     callers: Mutex<HashMap<Seat, Arc<Caller>>>,
     rosters: Rosters,
+    pages: Mutex<Pages>,
     projects: watch::Sender<Vec<Project>>,
     /// Work that must be finished before the process exits holds a receiver.
     stopping: watch::Sender<bool>,
@@ -101,6 +104,7 @@ where
         idle: options.idle,
         callers: Mutex::default(),
         rosters: Rosters::default(),
+        pages: Mutex::default(),
         projects: watch::Sender::default(),
         stopping: watch::Sender::new(false),
         address: OnceCell::new(),

@@ -1,7 +1,8 @@
 //! The four tools that are always there.
 
 use super::call::Asked;
-use super::listing::{presented, unknown_tool};
+use super::listing::presented;
+use super::routes::unknown_tool;
 use super::wording::{self, Told};
 use crate::approval::TokenText;
 use crate::error::{Error, Result};
@@ -151,8 +152,8 @@ impl Asked<'_> {
                     }
                 };
                 let mut fields = standing(offer);
-                let definition =
-                    presented(offer, Style::Modern)?.and_then(|json| serde_json::from_str::<Value>(&json).ok());
+                let shown = offer.definition()?.and_then(|json| presented(offer.wire, &json, Style::Modern));
+                let definition = shown.and_then(|json| serde_json::from_str::<Value>(&json).ok());
                 for key in ["title", "description", "inputSchema", "outputSchema", "annotations"] {
                     if let Some(value) = definition.as_ref().and_then(|definition| definition.get(key)) {
                         fields[key] = value.clone();

@@ -2,7 +2,7 @@
 
 use super::call::{Asked, Envelope, Exchange};
 use super::editions::{Edition, LastLook};
-use super::request::{Request, Wish, missing_meta, supported_versions};
+use super::request::{Request, Wish, bad_params, missing_meta, supported_versions};
 use super::servers::Servers;
 use super::{Gateway, lock, wording};
 use crate::model::ToolId;
@@ -152,26 +152,31 @@ impl Session {
     }
 
     async fn list(&self, cursor: Option<String>, style: Style) -> Answer {
-        if cursor.is_none() {
-            self.caller.discover_briefly().await;
-        }
-        if style == Style::Legacy {
-            self.known_list().await;
-        }
-        self.caller.list(cursor, style).await
+        let last = cursor.map(|cursor| cursor.parse::<ToolId>()).transpose();
+        let last = last.map_err(|_| bad_params("this cursor did not come from this list"))?;
+        let page = async {
+            let mut look = self.caller.look().await?;
+            if last.is_none() && look.roster.has_gaps() {
+                self.caller.discover_briefly().await;
+                look = self.caller.look().await?;
+            }
+            if style == Style::Legacy {
+                self.known_list.get_or_init(|| async { Some(look.edition).into() }).await;
+            }
+            self.caller.page(look, last, style).await
+        };
+        page.await.map_err(|error| Fault::new(Fault::INTERNAL, error.to_string()))
     }
 
+    /// `None` if there is no list to be had.
     async fn edition(&self) -> Option<Edition> {
-        Some(self.caller.look().await?.edition)
-    }
-
-    async fn known_list(&self) -> &Mutex<Option<Edition>> {
-        self.known_list.get_or_init(|| async { self.edition().await.into() }).await
+        Some(self.caller.look().await.ok()?.edition)
     }
 
     /// Tells a legacy client of each change to its list, for as long as it listens.
     pub async fn announce_changes(&self, outbox: &Outbox) {
-        self.announce(self.known_list().await, "{}", outbox).await;
+        let known = self.known_list.get_or_init(|| async { self.edition().await.into() }).await;
+        self.announce(known, "{}", outbox).await;
     }
 
     /// The same for a modern one.
@@ -193,7 +198,7 @@ impl Session {
 
     async fn announce(&self, known: &Mutex<Option<Edition>>, params: &str, outbox: &Outbox) {
         let mut revisions = self.caller.gateway.projects.subscribe();
-        let mut look = self.caller.look().await;
+        let mut look = self.caller.look().await.ok();
         loop {
             let now = look.as_ref().map(|look| look.edition);
             let Ok(place) = outbox.reserve().await else { return };
@@ -204,7 +209,7 @@ impl Session {
                 drop(place);
             }
             tokio::select! {
-                _ = revisions.changed() => look = self.caller.look().await,
+                _ = revisions.changed() => look = self.caller.look().await.ok(),
                 () = self.left(outbox) => return,
             }
         }

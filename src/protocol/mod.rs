@@ -35,7 +35,7 @@ pub mod meta {
     pub const PROGRESS_TOKEN: &str = "progressToken";
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Style {
     Legacy,
     Modern,

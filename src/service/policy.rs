@@ -146,6 +146,9 @@ impl Revision<'_> {
     pub fn write(&self, tx: &Tx, project: ProjectId) -> Result<()> {
         let Self { before, after, .. } = self;
         tx.save_policy(project, before, after)?;
+        if before != after {
+            tx.bump_revision(project)?;
+        }
         if after.tool_count() > before.tool_count() {
             limits::check_tool_count(tx.tool_count(project)?)?;
         }

@@ -144,6 +144,28 @@ fn of_several_connections_just_those_whose_list_changed_hear_of_it() {
 }
 
 #[test]
+fn each_list_is_that_of_its_connection_its_style_and_its_moment() {
+    let (rig, served) = served();
+    let [writer, reader] = [("writer", "changes"), ("reader", "read-only")]
+        .map(|(name, mode)| format!("Bearer {}", rig.connect(name, mode)));
+    let names = |key: &str| {
+        let list = Response::read(served.send_modern("tools/list", json!({}), &[("authorization", key)])).json();
+        Vec::from_iter(list["result"]["tools"].as_array().unwrap()[4..].iter().map(|tool| text(&tool["name"])))
+    };
+    for _ in 0..2 {
+        assert_eq!(names(&writer), ["s__edit", "s__look"]);
+        assert_eq!(names(&reader), ["s__look"]);
+        let modern = Response::read(served.send_modern("tools/list", json!({}), &[])).json();
+        let legacy = served.post(&[("mcp-session-id", &served.session())], request(1, "tools/list", json!({}))).json();
+        assert_eq!([modern, legacy].map(|list| list["result"].get("ttlMs").is_some()), [true, false]);
+    }
+    rig.ok("set mcp:s:look off");
+    assert_eq!(names(&writer), ["s__edit"]);
+    rig.ok("connection set writer --mode read-only");
+    assert_eq!(names(&writer), [""; 0]);
+}
+
+#[test]
 fn bad_requests_get_their_status_and_nothing_runs() {
     let (rig, served) = served();
     let call = request(1, "tools/call", look(json!({})));

@@ -10,7 +10,7 @@ use permitctl::policy::{Policy, Reach, Server};
 use permitctl::policy_file::print;
 use permitctl::service::gateway::{Offer, lists_differ};
 use permitctl::service::{Applying, Assistant, Commit, ConnectionEdit, Query, Saved, simulate};
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 use std::sync::Arc;
 
 const FORCED: Applying = Applying { merge: false, force: true };
@@ -204,18 +204,26 @@ fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
 }
 
 #[test]
-fn a_list_is_said_to_differ_exactly_when_reading_it_whole_gives_another() {
+fn a_kept_list_is_what_asking_about_each_tool_gives_and_is_said_to_differ_just_when_it_does() {
     let mut shop = Shop::new();
     shop.connect_laptop();
     let seat = shop.service.seat(&shop.who, &parse("laptop")).unwrap();
     let mut roster = Arc::default();
     let mut look = |shop: &mut Shop| {
-        let (view, mut list) = (shop.service.view(seat, &mut roster).unwrap(), Vec::new());
-        let note = |offer: &Offer| {
-            list.extend(offer.is_listed().then(|| (offer.wire.to_owned(), offer.digest)));
-            Ok(true)
+        let (stored, mut list, mut kept) = (shop.stored(), Vec::new(), Vec::new());
+        let note = |_: &ToolId, wire: &str, json: &RawValue| {
+            kept.push((wire.to_owned(), json.to_string()));
+            true
         };
-        shop.service.offers(seat, None, note).unwrap();
+        shop.service.list(seat, Arc::clone(&roster), None, note).unwrap();
+        for tool in Rules::new(&stored).ids().filter(|tool| tool.connector.is_server()) {
+            let show = |offer: &Offer| {
+                Ok(offer.definition()?.filter(|_| offer.is_listed()).map(|json| (offer.wire.into(), json.to_string())))
+            };
+            list.extend(shop.service.offer(seat, &tool, show).unwrap().flatten());
+        }
+        assert_eq!(kept, list);
+        let view = shop.service.view(seat, &mut roster).unwrap();
         (roster.clone(), view, list)
     };
     let (mut old, mut answers) = (look(&mut shop), [0; 2]);
@@ -232,6 +240,7 @@ fn a_list_is_said_to_differ_exactly_when_reading_it_whole_gives_another() {
             let new = look(&mut shop);
             let differs = lists_differ((&old.0, &old.1), (&new.0, &new.1));
             assert_eq!(differs, old.2 != new.2, "seed {seed}, step {step}");
+            assert!(!differs || new.1.revision > old.1.revision, "seed {seed}, step {step}");
             answers[usize::from(differs)] += 1;
             old = new;
         }

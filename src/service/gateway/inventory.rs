@@ -68,8 +68,7 @@ impl Service {
             });
             tx.record(seat.project, events)?;
             Revision { reach, before, after, lists: vec![(id, list)] }.write(tx, seat.project)?;
-            name_tools(tx, seat.project, |server| server == id)?;
-            tx.bump_revision(seat.project)
+            name_tools(tx, seat.project, |server| server == id)
         })
     }
 

@@ -10,7 +10,7 @@ use crate::service::{Assistant, Service};
 use crate::store::{Namespace, ProjectId, Tx};
 use serde_json::value::RawValue;
 
-/// Tools are read so many at a time, so that memory does not grow with the project.
+/// Tools are read so many at a time, so that little is held beside what is kept.
 const CHUNK: u32 = 500;
 
 /// One tool, with all that the guard would read for a call to it.
@@ -64,7 +64,7 @@ impl<'t> Viewer<'t> {
         &self,
         tools: &[(ToolId, String)],
         mut visit: impl FnMut(usize, &Offer) -> Result<bool>,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let policy =
             self.tx.policy_around(self.project, &Vec::from_iter(tools.iter().map(|(id, _)| id.clone().into())))?;
         let (rules, (name, agent)) = (Rules::new(&policy), self.agent()?);
@@ -72,10 +72,10 @@ impl<'t> Viewer<'t> {
             let Some(action) = rules.action(tool) else { continue };
             let case = case(&self.frame, &action, Some(&name), agent, Some(&self.assistant));
             if !Offer::new(self.tx, self.project, wire, case).map_or(Ok(true), |offer| visit(place, &offer))? {
-                return Ok(false);
+                break;
             }
         }
-        Ok(true)
+        Ok(())
     }
 
     pub fn agent(&self) -> Result<(Name, &Agent)> {
@@ -87,21 +87,18 @@ impl<'t> Viewer<'t> {
         Ok(!self.tx.unnamed_tools(Namespace { project: self.project, server, prefix })?.is_empty())
     }
 
-    /// Visits a server's named tools that come after `last`, and says whether `visit` wanted them all.
-    pub fn walk(
-        &self,
-        server: &ConnectorId,
-        mut last: Option<Name>,
-        mut visit: impl FnMut(&Offer) -> Result<bool>,
-    ) -> Result<bool> {
+    /// Visits a server's named tools, in order.
+    pub fn walk(&self, server: &ConnectorId, mut visit: impl FnMut(&Offer)) -> Result<()> {
         let space = Namespace { project: self.project, server, prefix: &self.frame.server(server)?.prefix_for(server) };
+        let mut last = None;
         while let chunk @ [.., (end, _)] = self.tx.wire_names(space, last.as_ref(), CHUNK)?.as_slice() {
-            if !self.visit(chunk, |_, offer| visit(offer))? {
-                return Ok(false);
-            }
+            self.visit(chunk, |_, offer| {
+                visit(offer);
+                Ok(true)
+            })?;
             last = Some(end.name.clone());
         }
-        Ok(true)
+        Ok(())
     }
 }
 
@@ -116,30 +113,6 @@ pub(super) fn reported(tx: &Tx, project: ProjectId, tool: &ToolId) -> Result<Opt
 }
 
 impl Service {
-    /// Visits the tools that come after `after`, in a stable order, until `visit` answers `false`.
-    pub fn offers(
-        &mut self,
-        seat: Seat,
-        after: Option<&ToolId>,
-        mut visit: impl FnMut(&Offer) -> Result<bool>,
-    ) -> Result<()> {
-        let (mut start, mut last) = after.map(|after| (after.connector.clone(), after.name.clone())).unzip();
-        self.with_names(seat.project, |tx| {
-            let (viewer, first) = (Viewer::new(tx, seat)?, start.clone());
-            for (server, _) in viewer.frame.servers().filter(|(id, _)| Some(*id) >= first.as_ref()) {
-                let last = last.take().filter(|_| Some(server) == first.as_ref());
-                if last.is_none() && viewer.has_unnamed_tools(server)? {
-                    start = Some(server.clone());
-                    return Ok(None);
-                }
-                if !viewer.walk(server, last, &mut visit)? {
-                    break;
-                }
-            }
-            Ok(Some(()))
-        })
-    }
-
     /// The definition that the tool's server last reported.
     pub fn definition_of(&mut self, seat: Seat, tool: &ToolId) -> Result<Option<Box<RawValue>>> {
         self.read(|tx| {

@@ -1,4 +1,4 @@
-//! Whether a connection's tool list has changed, at a cost that grows with the change and not with the project.
+//! A connection's tool list, and whether it has changed, at a cost that grows with the change and not with the project.
 //!
 //! No call is decided on any of this.
 
@@ -6,10 +6,11 @@ use super::Seat;
 use super::offers::{Viewer, is_listed};
 use crate::error::Result;
 use crate::guard::{Action, Caller, decide};
-use crate::model::{ConnectorId, Digest, ScopeName};
+use crate::model::{ConnectorId, Digest, ScopeName, ToolId};
 use crate::policy::{Agent, Settings};
 use crate::service::Service;
-use crate::store::Stamp;
+use crate::store::{Stamp, Tx};
+use serde_json::value::RawValue;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ pub struct Roster(BTreeMap<ConnectorId, (Stamp, Arc<Stock>)>);
 struct Stock {
     tools: Vec<(Box<str>, Action)>,
     scopes: BTreeSet<ScopeName>,
+    has_reported: bool,
 }
 
 /// What the guard reads of one connection at one moment.
@@ -35,21 +37,45 @@ pub struct View {
 impl Service {
     /// Brings `roster` up to the same moment.
     pub fn view(&mut self, seat: Seat, roster: &mut Arc<Roster>) -> Result<View> {
+        self.with_names(seat.project, |tx| View::take(tx, seat, roster))
+    }
+
+    /// Visits the listed tools that come after `last`, each with its wire name and its server's JSON, until `visit`
+    /// answers `false`. Gives the revision at which they are so.
+    pub fn list(
+        &mut self,
+        seat: Seat,
+        mut roster: Arc<Roster>,
+        last: Option<&ToolId>,
+        mut visit: impl FnMut(&ToolId, &str, &RawValue) -> bool,
+    ) -> Result<i64> {
         self.with_names(seat.project, |tx| {
-            let viewer = Viewer::new(tx, seat)?;
-            let stamps = tx.stamps(seat.project)?;
-            if !stamps.iter().eq(roster.0.iter().map(|(id, (stamp, _))| (id, stamp))) {
-                let Some(renewed) = roster.renewed(&viewer, stamps)? else { return Ok(None) };
-                *roster = Arc::new(renewed);
+            let Some(view) = View::take(tx, seat, &mut roster)? else { return Ok(None) };
+            for tool @ (_, Action { id, .. }) in roster.tools_after(last) {
+                if let Some((wire, Some(digest))) = view.entry(tool)
+                    && let Some(definition) = tx.definition(seat.project, id, digest)?
+                    && !visit(id, wire, &definition.json)
+                {
+                    break;
+                }
             }
-            let agent = viewer.agent()?.1.clone();
-            let Viewer { revision, assistant, frame, .. } = viewer;
-            Ok(Some(View { revision, agent, usable: assistant.usable, settings: frame.settings }))
+            Ok(Some(view.revision))
         })
     }
 }
 
 impl Roster {
+    /// Whether any server has yet to say what its tools are.
+    pub fn has_gaps(&self) -> bool {
+        self.0.values().any(|(_, stock)| !stock.has_reported)
+    }
+
+    fn tools_after(&self, last: Option<&ToolId>) -> impl Iterator<Item = &(Box<str>, Action)> {
+        self.0.values().flat_map(move |(_, stock)| {
+            &stock.tools[stock.tools.partition_point(|(_, action)| Some(&action.id) <= last)..]
+        })
+    }
+
     /// `None` if a tool has no wire name yet.
     fn renewed(&self, viewer: &Viewer, stamps: BTreeMap<ConnectorId, Stamp>) -> Result<Option<Self>> {
         let mut servers = BTreeMap::new();
@@ -70,11 +96,10 @@ impl Roster {
 
 impl Stock {
     fn of(viewer: &Viewer, server: &ConnectorId) -> Result<Self> {
-        let mut stock = Self::default();
-        viewer.walk(server, None, |offer| {
+        let mut stock = Self { has_reported: viewer.tx.has_reported_tools(viewer.project, server)?, ..Self::default() };
+        viewer.walk(server, |offer| {
             stock.scopes.extend(offer.case.action.scopes());
             stock.tools.push((offer.wire.into(), offer.case.action.clone()));
-            Ok(true)
         })?;
         stock.tools.shrink_to_fit();
         Ok(stock)
@@ -82,6 +107,19 @@ impl Stock {
 }
 
 impl View {
+    /// `None` if a tool has no wire name yet.
+    fn take(tx: &Tx, seat: Seat, roster: &mut Arc<Roster>) -> Result<Option<Self>> {
+        let viewer = Viewer::new(tx, seat)?;
+        let stamps = tx.stamps(seat.project)?;
+        if !stamps.iter().eq(roster.0.iter().map(|(id, (stamp, _))| (id, stamp))) {
+            let Some(renewed) = roster.renewed(&viewer, stamps)? else { return Ok(None) };
+            *roster = Arc::new(renewed);
+        }
+        let agent = viewer.agent()?.1.clone();
+        let Viewer { revision, assistant, frame, .. } = viewer;
+        Ok(Some(Self { revision, agent, usable: assistant.usable, settings: frame.settings }))
+    }
+
     fn entry<'t>(&self, (wire, action): &'t (Box<str>, Action)) -> Option<(&'t str, Option<Digest>)> {
         let caller = Caller { scopes: Some(&self.usable), ..Caller::agent(&self.agent) };
         is_listed(decide(action, caller, &self.settings)).then_some((wire, action.definition))
