@@ -90,6 +90,9 @@ fn a_server_that_was_never_synced_has_its_first_list_accepted_by_the_gateway() {
     let mut client = rig.modern_client();
     ran(client.call("u__t", json!({})));
     assert_eq!(client.names(), ["s__t", "u__t"]);
+    rig.add("v", &tools(&["t"]), "--no-sync");
+    rig.ok(&format!("connection set laptop --mode changes --code {}", rig.code()));
+    assert_eq!(client.names(), ["s__t", "u__t", "v__t"], "a list alone is enough");
 }
 
 #[test]
