@@ -29,6 +29,7 @@ struct Round {
     list: f64,
     p50: f64,
     p99: f64,
+    p999: f64,
     paused_p50: f64,
     calls_a_second: f64,
     memory_mib: f64,
@@ -99,10 +100,11 @@ async fn measure(stage: &Stage, contender: Contender, transport: Transport) -> R
     let mut round = Round {
         start,
         first_list: lists[0],
-        list: percentile(&mut lists[1..], 50),
-        p50: percentile(&mut times, 50),
-        p99: percentile(&mut times, 99),
-        paused_p50: percentile(&mut paused, 50),
+        list: percentile(&mut lists[1..], 50.0),
+        p50: percentile(&mut times, 50.0),
+        p99: percentile(&mut times, 99.0),
+        p999: percentile(&mut times, 99.9),
+        paused_p50: percentile(&mut paused, 50.0),
         calls: client.calls(),
         ..Round::default()
     };
@@ -136,9 +138,9 @@ async fn call_for(client: &mut Client, length: Duration, pause: Option<Duration>
     Ok(times)
 }
 
-fn percentile(values: &mut [f64], percent: usize) -> f64 {
+fn percentile(values: &mut [f64], percent: f64) -> f64 {
     values.sort_by(f64::total_cmp);
-    values[values.len() * percent / 100]
+    values[(values.len() as f64 * percent / 100.0) as usize]
 }
 
 /// Each figure is the median of the rounds. A ratio above 1 is in permitctl's favour.
@@ -149,7 +151,7 @@ fn report(tools: usize, transport: Transport, rounds: &Rounds) {
     };
     let medians = |figure: fn(&Round) -> f64| {
         [Contender::Direct, Contender::Peer, Contender::Permitctl]
-            .map(|who| percentile(&mut rounds[&who].iter().map(figure).collect::<Vec<_>>(), 50))
+            .map(|who| percentile(&mut rounds[&who].iter().map(figure).collect::<Vec<_>>(), 50.0))
     };
     let whole = |figure| <[f64; 2]>::try_from(&medians(figure)[1..]).unwrap_or_default();
     let added = |figure| {
@@ -170,6 +172,7 @@ fn report(tools: usize, transport: Transport, rounds: &Rounds) {
     row("The same, with 2 ms between calls", added(|round| round.paused_p50), (" ms", 3), Some(goal));
     if transport == Transport::Http {
         row("Latency added over HTTP, p99", added(|round| round.p99), (" ms", 3), Some(goal));
+        row("The same, p99.9", added(|round| round.p999), (" ms", 3), None);
         row(&format!("Calls a second from {CLIENTS} clients"), whole(|round| round.calls_a_second), ("", 0), Some(2.0));
         row("Memory after that", whole(|round| round.memory_mib), (" MiB", 1), Some(1.0));
     } else {
