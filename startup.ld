@@ -694,6 +694,7 @@ SECTIONS { .text.startup : {
 *(.text._ZN9permitctl3cli6output6Output4line17h* .text.unlikely._ZN9permitctl3cli6output6Output4line17h*)
 *(.text._ZN9permitctl5guard5money11names_money17h* .text.unlikely._ZN9permitctl5guard5money11names_money17h*)
 *(.text._ZN9permitctl5guard5money13is_money_word17h* .text.unlikely._ZN9permitctl5guard5money13is_money_word17h*)
+*(.text._ZN9permitctl5guard6decide50_$LT$impl$u20$permitctl..guard..action..Action$GT$13is_covered_by17h* .text.unlikely._ZN9permitctl5guard6decide50_$LT$impl$u20$permitctl..guard..action..Action$GT$13is_covered_by17h*)
 *(.text._ZN9permitctl5model4text8harmless17h* .text.unlikely._ZN9permitctl5model4text8harmless17h*)
 *(.text._ZN9permitctl5model7pattern4glob17h* .text.unlikely._ZN9permitctl5model7pattern4glob17h*)
 *(.text._ZN9permitctl5model7pattern7Pattern12has_wildcard17h* .text.unlikely._ZN9permitctl5model7pattern7Pattern12has_wildcard17h*)
