@@ -1,6 +1,5 @@
 //! The tool list, a page at a time.
 
-use super::editions::Look;
 use super::session::{Caller, uncached};
 use super::{lock, own_tools};
 use crate::error::Result;
@@ -18,7 +17,7 @@ const LEAST_KEPT_BYTES: usize = 1 << 10;
 
 /// The pages that were given lately. One is given again only while the store says that its project is unchanged.
 #[derive(Default)]
-pub struct Pages {
+pub struct Listings {
     kept: HashMap<Place, String>,
     bytes: usize,
 }
@@ -31,7 +30,7 @@ struct Place {
     last: Option<ToolId>,
 }
 
-impl Pages {
+impl Listings {
     fn keep(&mut self, place: Place, page: String) {
         let bytes = page.len().max(LEAST_KEPT_BYTES);
         if self.bytes + bytes > MOST_KEPT_BYTES {
@@ -44,9 +43,10 @@ impl Pages {
 
 impl Caller {
     /// The tools that come after `last`.
-    pub async fn page(&self, look: Look, last: Option<ToolId>, style: Style) -> Result<String> {
+    pub async fn page(&self, last: Option<ToolId>, style: Style) -> Result<String> {
+        let look = self.look().await?;
         let place = Place { seat: self.seat, revision: look.revision, style, last };
-        if let Some(page) = lock(&self.gateway.pages).kept.get(&place) {
+        if let Some(page) = lock(&self.gateway.listings).kept.get(&place) {
             return Ok(page.clone());
         }
         let made = self.gateway.desk.slow(move |service| {
@@ -68,7 +68,7 @@ impl Caller {
             Ok((Place { revision, ..place }, result.to_json()))
         });
         let (place, page) = made.await?;
-        lock(&self.gateway.pages).keep(place, page.clone());
+        lock(&self.gateway.listings).keep(place, page.clone());
         Ok(page)
     }
 }

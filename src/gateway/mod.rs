@@ -30,7 +30,7 @@ use desk::Desk;
 use editions::Rosters;
 use foldhash::HashMap;
 use ledger::Ledger;
-use listing::Pages;
+use listing::Listings;
 use log::Logger;
 use session::Caller;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -60,7 +60,7 @@ struct Gateway {
     idle: Duration,
     callers: Mutex<HashMap<Seat, Arc<Caller>>>,
     rosters: Rosters,
-    pages: Mutex<Pages>,
+    listings: Mutex<Listings>,
     projects: watch::Sender<Vec<Project>>,
     /// Work that must be finished before the process exits holds a receiver.
     stopping: watch::Sender<bool>,
@@ -104,7 +104,7 @@ where
         idle: options.idle,
         callers: Mutex::default(),
         rosters: Rosters::default(),
-        pages: Mutex::default(),
+        listings: Mutex::default(),
         projects: watch::Sender::default(),
         stopping: watch::Sender::new(false),
         address: OnceCell::new(),

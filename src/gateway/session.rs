@@ -155,15 +155,14 @@ impl Session {
         let last = cursor.map(|cursor| cursor.parse::<ToolId>()).transpose();
         let last = last.map_err(|_| bad_params("this cursor did not come from this list"))?;
         let page = async {
-            let mut look = self.caller.look().await?;
-            if last.is_none() && look.roster.has_gaps() {
+            if last.is_none() && self.caller.look().await?.roster.has_gaps() {
                 self.caller.discover_briefly().await;
-                look = self.caller.look().await?;
             }
+            // Before the page, so that a client is never taken to know a later list than it got.
             if style == Style::Legacy {
-                self.known_list.get_or_init(|| async { Some(look.edition).into() }).await;
+                self.known_list().await;
             }
-            self.caller.page(look, last, style).await
+            self.caller.page(last, style).await
         };
         page.await.map_err(|error| Fault::new(Fault::INTERNAL, error.to_string()))
     }
@@ -173,10 +172,13 @@ impl Session {
         Some(self.caller.look().await.ok()?.edition)
     }
 
+    async fn known_list(&self) -> &Mutex<Option<Edition>> {
+        self.known_list.get_or_init(|| async { self.edition().await.into() }).await
+    }
+
     /// Tells a legacy client of each change to its list, for as long as it listens.
     pub async fn announce_changes(&self, outbox: &Outbox) {
-        let known = self.known_list.get_or_init(|| async { self.edition().await.into() }).await;
-        self.announce(known, "{}", outbox).await;
+        self.announce(self.known_list().await, "{}", outbox).await;
     }
 
     /// The same for a modern one.

@@ -146,6 +146,7 @@ impl Revision<'_> {
     pub fn write(&self, tx: &Tx, project: ProjectId) -> Result<()> {
         let Self { before, after, .. } = self;
         tx.save_policy(project, before, after)?;
+        // Whether or not History has a row for it: a gateway trusts its list while the revision stands.
         if before != after {
             tx.bump_revision(project)?;
         }
