@@ -1,7 +1,7 @@
 //! Timing a process that goes on running: until it has drawn some text on a terminal.
 
-use crate::support::{Job, megabytes};
-use anyhow::{Context, Result, ensure};
+use crate::support::{Job, megabytes_of};
+use anyhow::{Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use std::fs::File;
@@ -32,9 +32,8 @@ pub fn first_screen(job: &Job, typed: &str, expected: &str) -> Result<[f64; 3]> 
         screen += &String::from_utf8_lossy(&piece[..count]);
     }
     let milliseconds = started.elapsed().as_secs_f64() * 1e3;
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id()));
+    let peak = megabytes_of(&process, "VmHWM");
     process.kill().and_then(|()| process.wait())?;
     ensure!(screen.contains(expected), "no {expected:?} in {screen:.2000}");
-    let peak = status?.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse().ok());
-    Ok([milliseconds, megabytes(peak.context("the process has ended")?), screen.len() as f64])
+    Ok([milliseconds, peak?, screen.len() as f64])
 }

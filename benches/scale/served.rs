@@ -1,7 +1,7 @@
 //! A running `serve`, with a browser and an MCP client for it.
 
 use crate::stores::Filled;
-use crate::support::{Job, PERMITCTL};
+use crate::support::{Job, PERMITCTL, megabytes_of};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
@@ -106,18 +106,15 @@ impl Served {
 
     pub fn idle_milliseconds(&self) -> Result<f64> {
         const SECONDS: u32 = 4;
-        let used = || -> Result<f64> { Ok(between(&self.about("schedstat")?, "", " ")?.parse::<f64>()? / 1e6) };
+        let file = format!("/proc/{}/schedstat", self.process.id());
+        let used = || -> Result<f64> { Ok(between(&std::fs::read_to_string(&file)?, "", " ")?.parse::<f64>()? / 1e6) };
         let before = used()?;
         std::thread::sleep(Duration::from_secs(SECONDS.into()));
         Ok((used()? - before) / f64::from(SECONDS))
     }
 
     pub fn megabytes(&self) -> Result<f64> {
-        Ok(crate::support::megabytes(between(&self.about("status")?, "VmRSS:", "kB")?.trim().parse()?))
-    }
-
-    fn about(&self, file: &str) -> Result<String> {
-        Ok(std::fs::read_to_string(format!("/proc/{}/{file}", self.process.id()))?)
+        megabytes_of(&self.process, "VmRSS")
     }
 
     fn open(&self, Request { start, headers, body }: &Request) -> Result<TcpStream> {

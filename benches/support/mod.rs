@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub const PERMITCTL: &str = env!("CARGO_BIN_EXE_permitctl");
@@ -82,7 +82,14 @@ impl Job {
     }
 }
 
-pub fn megabytes(kibibytes: f64) -> f64 {
+/// `VmRSS` or `VmHWM` of a running process.
+pub fn megabytes_of(process: &Child, field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id()))?;
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB"));
+    Ok(megabytes(value.context("the process has ended")?.trim().parse()?))
+}
+
+fn megabytes(kibibytes: f64) -> f64 {
     kibibytes * 1024.0 / 1e6
 }
 
