@@ -3,6 +3,7 @@
 use super::args::{Code, DryRun, words};
 use super::table::or_blank;
 use super::{Context, Done, Exit, complete, connection_config};
+use crate::error::Error;
 use crate::model::text::{joined, shell_word};
 use crate::model::{Mode, Name, ScopeName, Secret};
 use crate::service::{ConnectionEdit, ConnectionView, Saved};
@@ -32,7 +33,7 @@ pub enum Command {
     Set {
         #[command(flatten)]
         named: Named,
-        /// Replace its scopes with those of a mode
+        /// Replace its scopes with those of a mode; custom keeps just those given with --add
         #[arg(long, value_parser = words::<Mode>(Mode::WORDS))]
         mode: Option<Mode>,
         /// Untie it from its agent
@@ -124,6 +125,13 @@ impl Command {
                 show(cx, &view, key.as_ref(), Some((&saved, dry)));
             }
             Self::Set { named, mode, no_agent, details: Details { add, remove, agent, code, dry } } => {
+                if mode == Some(Mode::Custom) && add.is_empty() {
+                    let error =
+                        Error::input("usage", "--mode custom keeps just the scopes given with --add, and none is");
+                    return Err(error
+                        .hint("name each scope to keep with --add, or leave out --mode and use --remove")
+                        .into());
+                }
                 let edit = ConnectionEdit { mode, add, remove, agent: (no_agent || agent.is_some()).then_some(agent) };
                 let saved = cx.with_code(code.code.as_deref(), |service, who| {
                     service.edit_connection(who, &named.name, &edit, dry.commit())

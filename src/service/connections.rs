@@ -204,7 +204,7 @@ impl Actor<'_> {
         let policy = tx.policy(self.project.id, &Reach::Frame)?;
         let before = tx.granted(link)?;
         let mut after = match edit.mode {
-            Some(Mode::Custom) | None => before.clone(),
+            None => before.clone(),
             Some(mode) => link.member.access.scopes_for(mode, &policy.all_scopes()),
         };
         for scope in &edit.add {

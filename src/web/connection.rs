@@ -146,7 +146,8 @@ fn edit_in(fields: &Fields) -> Result<ConnectionEdit> {
     let (before, after) = (scopes("had")?, scopes("scope")?);
     let mode = Some(fields.get("mode")).filter(|mode| !mode.is_empty() && *mode != fields.get("had_mode"));
     Ok(ConnectionEdit {
-        mode: mode.map(str::parse).transpose()?,
+        // On this form Custom means the ticked scopes, which `add` and `remove` already give.
+        mode: mode.map(str::parse).transpose()?.filter(|mode| *mode != Mode::Custom),
         add: after.difference(&before).cloned().collect(),
         remove: before.difference(&after).cloned().collect(),
         agent: None,

@@ -169,3 +169,14 @@ fn only_a_view_scope_is_listed_as_making_no_changes() {
     let marks: std::collections::BTreeSet<_> = marks.collect();
     assert_eq!(Vec::from_iter(marks), [r#""admin" true"#, r#""edit" true"#, r#""view" false"#]);
 }
+
+#[test]
+fn setting_the_custom_mode_keeps_just_the_scopes_that_are_named() {
+    let shop = Sandbox::new();
+    shop.ok(&format!("connection add laptop --mode changes --code {}", shop.enroll("alice").code()));
+    shop.run("connection set laptop --mode custom").exits(2).says("--add");
+    shop.run("connection set laptop --mode custom --remove slack:edit").exits(2);
+    assert_eq!(shop.json("connection show laptop")["mode"], "changes");
+    shop.ok("connection set laptop --mode custom --add github:view");
+    assert_eq!(shop.json("connection show laptop")["scopes"], serde_json::json!(["github:view"]));
+}
