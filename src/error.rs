@@ -54,12 +54,26 @@ impl Error {
         self
     }
 
+    /// Without a hint that a model must not read.
+    #[must_use]
+    pub fn for_model(self) -> Self {
+        let hint = |hint: String| if suggests_loosening(&hint) { "ask your person".to_owned() } else { hint };
+        Self { hint: self.hint.map(hint), ..self }
+    }
+
     /// Names the place that the error is about, such as a file.
     #[must_use]
     pub fn at(mut self, place: impl fmt::Display) -> Self {
         self.message = format!("{place}: {}", self.message);
         self
     }
+}
+
+/// Whether a hint or a note shows how to approve or loosen something. A model must not be handed those.
+pub fn suggests_loosening(text: &str) -> bool {
+    const HARMLESS: [&str; 6] = ["init", "tools", "check", "member list", "token list", "connection config"];
+    let mut commands = text.split("permitctl ").skip(1);
+    text.contains("--force") || commands.any(|command| !HARMLESS.iter().any(|start| command.starts_with(start)))
 }
 
 impl fmt::Display for Error {

@@ -45,8 +45,25 @@ pub fn file_identity(path: &Path) -> Option<u64> {
 /// The account that runs this process, as the system knows it: `$USER` is not asked.
 pub fn account() -> String {
     // Looked up once: it can take a read of the system's user database.
-    static ACCOUNT: LazyLock<String> = LazyLock::new(|| whoami::username().unwrap_or_else(|_| "unknown".to_owned()));
+    static ACCOUNT: LazyLock<String> = LazyLock::new(|| whoami::username().unwrap_or_else(|_| nameless_account()));
     ACCOUNT.clone()
+}
+
+/// Containers often run under a user id that has no name. Each such id is still an account of its own.
+fn nameless_account() -> String {
+    #[cfg(unix)]
+    return format!("uid-{}", rustix::process::geteuid().as_raw());
+    #[cfg(not(unix))]
+    "unknown".to_owned()
+}
+
+/// The variables that coding agents set in the shells that they run. The first is set on permitctl's own stdio servers.
+const AGENT_MARKS: [&str; 6] =
+    ["PERMITCTL_AGENT", "CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI", "COPILOT_CLI", "CURSOR_AGENT"];
+
+/// The variable that shows that an AI agent started this process. Its value does not matter.
+pub fn agent_mark() -> Option<&'static str> {
+    AGENT_MARKS.into_iter().find(|name| std::env::var_os(name).is_some())
 }
 
 pub fn random<const N: usize>() -> Result<[u8; N]> {
@@ -62,6 +79,15 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
         .map_err(unreadable)
         .and_then(|file| read_text_from(file, limit))
         .map_err(|error| error.at(path.display()))
+}
+
+/// As [`read_text`], for a path that another file names. A pipe or a device there could block for ever.
+pub fn read_regular(path: &Path, limit: usize) -> Result<String> {
+    if std::fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        let error = Error::input("unreadable_file", "it is not an ordinary file");
+        return Err(error.at(path.display()).hint("name a saved file, not a folder, a pipe or a device"));
+    }
+    read_text(path, limit)
 }
 
 pub fn read_text_from(source: impl Read, limit: usize) -> Result<String> {

@@ -94,8 +94,7 @@ impl Size {
         fs::write(folder.path().join("calls.jsonl"), lines.collect::<String>())?;
 
         let mut service = Service::create(&folder.path().join("store.db"))?;
-        let mut owner =
-            Who { project: Some("shop".parse()?), person: None, account: permitctl::os::account(), proof: Proof::None };
+        let mut owner = Who { project: Some("shop".parse()?), ..Who::on_account(permitctl::os::account()) };
         service.init(&owner, &"shop".parse()?, Some(&"alice".parse()?), Commit::Now)?;
         service.add_member(&owner, &"signer".parse()?, "owner".parse()?, Commit::Now)?;
         for number in 1..self.of(100) {

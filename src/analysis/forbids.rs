@@ -11,7 +11,12 @@ pub fn check_forbids(rules: &Rules, pattern: &Pattern) -> Result<Option<String>>
     }
     let Some(typed) = pattern.literal() else {
         let idle = !rules.policy.connector_ids().into_iter().any(|id| pattern.matches_in(id, rules.names_of(id)));
-        return Ok(idle.then(|| format!("the forbids entry '{pattern}' matches no known tool yet")));
+        return Ok(idle.then(|| {
+            format!(
+                "the forbids entry '{pattern}' matches no known tool yet; \
+                 forbids match the names of tools, so a file or another argument takes a rule"
+            )
+        }));
     };
     if names_a_known_tool(rules, &typed) {
         return Ok(None);

@@ -3,6 +3,7 @@
 use super::args::{DryRun, words};
 use super::{Context, Done, Exit, complete};
 use crate::analysis::Edit;
+use crate::guard::Pause;
 use crate::model::{Autonomy, Name, Pattern, text::joined};
 use crate::policy::{Agent, Reach};
 
@@ -67,6 +68,13 @@ struct Row<'a> {
     name: Name,
     #[serde(flatten)]
     agent: &'a Agent,
+    paused: bool,
+}
+
+impl<'a> Row<'a> {
+    fn new(name: Name, agent: &'a Agent, pauses: &[Pause]) -> Self {
+        Self { paused: Pause::covering(pauses, Some(&name), None).is_some(), name, agent }
+    }
 }
 
 const HEADERS: [&str; 3] = ["Agent", "Autonomy", "Forbids"];
@@ -79,13 +87,17 @@ impl Command {
     pub fn run(self, cx: &mut Context) -> Done {
         match self {
             Self::List => {
-                let policy = cx.policy(&Reach::Agents)?;
-                cx.out.list(policy.all_agents().into_iter().map(|(name, agent)| Row { name, agent }), &HEADERS, cells);
+                let (policy, pauses) = (cx.policy(&Reach::Agents)?, cx.pauses()?);
+                cx.out.list(
+                    policy.all_agents().into_iter().map(|(name, agent)| Row::new(name, agent, &pauses)),
+                    &HEADERS,
+                    cells,
+                );
                 Ok(Exit::Done)
             }
             Self::Show { name } => {
                 let (name, agent) = cx.agent(name.as_ref())?;
-                let row = Row { name, agent: &agent };
+                let row = Row::new(name, &agent, &cx.pauses()?);
                 cx.out.show(&row, &HEADERS.into_iter().zip(cells(&row)).collect::<Vec<_>>());
                 Ok(Exit::Done)
             }

@@ -23,6 +23,9 @@ pub struct Global {
     /// Who acts [default: the person tied to this OS account]
     #[arg(long = "as", global = true, env = "PERMITCTL_AS", hide_env_values = true, value_name = "PERSON", add = complete::members())]
     pub person: Option<String>,
+    /// An authenticator or recovery code, where one is needed; on a terminal it is asked for
+    #[arg(long, global = true)]
+    pub code: Option<String>,
     /// Read a policy file in place of the store
     #[arg(long, global = true, value_name = "FILE")]
     pub policy: Option<PathBuf>,
@@ -48,13 +51,6 @@ pub struct Confirmed {
     pub yes: bool,
     #[command(flatten)]
     pub dry: DryRun,
-}
-
-#[derive(clap::Args)]
-pub struct Code {
-    /// An authenticator or recovery code; on a terminal it is asked for
-    #[arg(long)]
-    pub code: Option<String>,
 }
 
 #[derive(clap::Args)]

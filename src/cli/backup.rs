@@ -11,8 +11,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
-        let (service, who) = cx.service()?;
-        service.backup(who, &self.file)?;
+        cx.with_code(|service, who| service.backup(who, &self.file))?;
         let file = self.file.display().to_string();
         cx.out.show(&serde_json::json!({ "file": file }), &[("Backup", file.clone())]);
         Ok(Exit::Done)

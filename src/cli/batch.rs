@@ -4,12 +4,12 @@ use super::output::error_json;
 use super::simulate::connection_needs_store;
 use super::{Context, Done, Exit};
 use crate::error::{Error, Result};
-use crate::guard::Rules;
+use crate::guard::{Pause, Rules};
 use crate::model::text::{counted, harmless_json};
 use crate::model::{Name, limits, unknown};
 use crate::os;
 use crate::policy::Policy;
-use crate::service::{Assistant, Query, simulate};
+use crate::service::{self, Assistant, Query, simulate};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
@@ -42,6 +42,7 @@ struct Snapshot {
     /// `None` for a file or the defaults, which cannot change.
     revision: Option<i64>,
     policy: Policy,
+    pauses: Vec<Pause>,
     /// Read only once a line names a connection.
     assistants: Option<BTreeMap<Name, Assistant>>,
 }
@@ -61,7 +62,7 @@ pub fn run(cx: &mut Context, path: &Path) -> Done {
     let mut input =
         Input { source: BufReader::with_capacity(READ_BYTES, source), line: Vec::new(), number: 0, held: false };
     let mut snapshot = match cx.policy_without_store()? {
-        Some(policy) => Snapshot { revision: None, policy, assistants: None },
+        Some(policy) => Snapshot { revision: None, policy, pauses: Vec::new(), assistants: None },
         None => Snapshot::take(cx, false)?,
     };
     let mut bad_lines = 0;
@@ -90,7 +91,12 @@ impl Input {
         let room = limits::BATCH_LINE_BYTES + "\u{feff}\r\n".len();
         let read = self.source.by_ref().take(room as u64).read_until(b'\n', &mut self.line).map_err(os::unreadable)?;
         if read == room && !self.line.ends_with(b"\n") {
-            self.source.skip_until(b'\n').map_err(os::unreadable)?;
+            // Input with no line breaks, such as a device, may never end.
+            let most = limits::MESSAGE_BYTES;
+            if self.source.by_ref().take(most as u64).skip_until(b'\n').map_err(os::unreadable)? == most {
+                let message = format!("line {} does not end within {} MiB", self.number, most >> 20);
+                return Err(Error::input("too_large", message).hint("give a file with one JSON object a line"));
+            }
         }
         Ok(read > 0)
     }
@@ -133,9 +139,9 @@ fn parse(line: &[u8]) -> Result<Option<Query>> {
 impl Snapshot {
     fn take(cx: &mut Context, with_assistants: bool) -> Result<Self> {
         let (service, who) = cx.service()?;
-        let (project, policy, assistants) = service.snapshot(who, with_assistants)?;
+        let service::Snapshot { revision, policy, assistants, pauses } = service.snapshot(who, with_assistants)?;
         let by_name = assistants.into_iter().map(|assistant| (assistant.name.clone(), assistant));
-        Ok(Self { revision: Some(project.revision), policy, assistants: with_assistants.then(|| by_name.collect()) })
+        Ok(Self { revision: Some(revision), policy, pauses, assistants: with_assistants.then(|| by_name.collect()) })
     }
 
     fn is_stale(&self, cx: &mut Context) -> Result<bool> {
@@ -203,7 +209,7 @@ impl Snapshot {
             let known = self.assistants.as_ref().ok_or_else(connection_needs_store)?;
             known.get(name).ok_or_else(|| unknown("unknown_connection", "connection", name.as_str(), known.keys()))
         });
-        simulate(rules, query, assistant.transpose()?, |case| as_line(&case.report(case.decide())))
+        simulate(rules, query, assistant.transpose()?, &self.pauses, |case| as_line(&case.report(case.decide())))
     }
 }
 

@@ -69,6 +69,12 @@ pub enum Command {
     /// Manage MCP servers
     #[command(subcommand, after_help = examples!("server add files -- npx -y @modelcontextprotocol/server-filesystem /srv/docs", "server list"))]
     Server(server::Command),
+    /// Refuse every call at once, and cancel those in flight; takes no code
+    #[command(after_help = examples!("pause --reason 'odd refunds'", "pause --agent release-bot", "pause --connection laptop"))]
+    Pause(pause::Pause),
+    /// Lift a pause (owners only)
+    #[command(after_help = examples!("resume", "resume --agent release-bot"))]
+    Resume(pause::Resume),
 
     /// Explain what the guard would decide; writes nothing
     #[command(after_help = examples!(
@@ -131,6 +137,29 @@ pub enum Command {
 impl Command {
     pub fn run(self, cx: &mut Context) -> Done {
         cx.out.allow_report_formats(matches!(self, Self::Check(_)))?;
+        let is_listing = self.is_listing();
+        let exit = self.dispatch(cx)?;
+        if is_listing {
+            cx.note_pauses();
+        }
+        Ok(exit)
+    }
+
+    /// Whether it shows what callers may do, which a pause overrides.
+    fn is_listing(&self) -> bool {
+        matches!(
+            self,
+            Self::Connectors
+                | Self::Tools(_)
+                | Self::Matrix(_)
+                | Self::Agent(agent::Command::List | agent::Command::Show { .. })
+                | Self::Server(server::Command::List | server::Command::Show(_))
+                | Self::Connection(connection::Command::List | connection::Command::Show(_))
+                | Self::Token(token::Command::List { .. })
+        )
+    }
+
+    fn dispatch(self, cx: &mut Context) -> Done {
         match self {
             Self::Init(args) => args.run(cx),
             Self::Project(command) => command.run(cx),
@@ -146,6 +175,8 @@ impl Command {
             Self::Classify(args) => args.run(cx),
             Self::Agent(command) => command.run(cx),
             Self::Server(command) => command.run(cx),
+            Self::Pause(args) => args.run(cx),
+            Self::Resume(args) => args.run(cx),
             Self::Simulate(args) => args.run(cx),
             Self::Matrix(args) => args.run(cx),
             Self::Guard(args) => args.run(cx),

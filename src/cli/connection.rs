@@ -1,6 +1,6 @@
 //! `connection`.
 
-use super::args::{Code, DryRun, words};
+use super::args::{DryRun, words};
 use super::table::or_blank;
 use super::{Context, Done, Exit, complete, connection_config};
 use crate::error::Error;
@@ -82,8 +82,6 @@ pub struct Details {
     #[arg(long, add = complete::agents())]
     agent: Option<Name>,
     #[command(flatten)]
-    code: Code,
-    #[command(flatten)]
     dry: DryRun,
 }
 
@@ -118,13 +116,13 @@ impl Command {
                 let view = service.connection(who, &name)?;
                 show(cx, &view, None, None);
             }
-            Self::Add { name, mode, details: Details { add, remove, agent, code, dry } } => {
+            Self::Add { name, mode, details: Details { add, remove, agent, dry } } => {
                 let edit = ConnectionEdit { mode: Some(mode), add, remove, agent: agent.map(Some) };
-                let (saved, view, key) = cx
-                    .with_code(code.code.as_deref(), |service, who| service.connect(who, &name, &edit, dry.commit()))?;
+                let (saved, view, key) =
+                    cx.with_code(|service, who| service.connect(who, &name, &edit, dry.commit()))?;
                 show(cx, &view, key.as_ref(), Some((&saved, dry)));
             }
-            Self::Set { named, mode, no_agent, details: Details { add, remove, agent, code, dry } } => {
+            Self::Set { named, mode, no_agent, details: Details { add, remove, agent, dry } } => {
                 if mode == Some(Mode::Custom) && add.is_empty() {
                     let error =
                         Error::input("usage", "--mode custom keeps just the scopes given with --add, and none is");
@@ -133,14 +131,13 @@ impl Command {
                         .into());
                 }
                 let edit = ConnectionEdit { mode, add, remove, agent: (no_agent || agent.is_some()).then_some(agent) };
-                let saved = cx.with_code(code.code.as_deref(), |service, who| {
-                    service.edit_connection(who, &named.name, &edit, dry.commit())
-                })?;
+                let saved =
+                    cx.with_code(|service, who| service.edit_connection(who, &named.name, &edit, dry.commit()))?;
                 cx.out.saved(&saved, dry);
             }
             Self::Config(args) => return args.run(cx),
             Self::Rotate { named, dry } => {
-                let (saved, view, key) = service.rotate(who, &named.name, dry.commit())?;
+                let (saved, view, key) = cx.with_code(|service, who| service.rotate(who, &named.name, dry.commit()))?;
                 show(cx, &view, key.as_ref(), Some((&saved, dry)));
             }
             Self::Remove { named, dry } => {

@@ -5,11 +5,12 @@ use super::output::{Format, Output};
 use super::{Done, Exit, prompt};
 use crate::analysis::{Census, Edit};
 use crate::error::{Error, Result};
+use crate::guard::Pause;
 use crate::model::Name;
 use crate::os;
 use crate::policy::{Agent, Policy, Reach};
 use crate::policy_file::{self, Depth};
-use crate::service::{Commit, Proof, Saved, Service, Who};
+use crate::service::{Commit, Saved, Service, Who};
 use std::path::PathBuf;
 
 pub struct Context {
@@ -51,9 +52,13 @@ impl Context {
         Ok(Who {
             project: name(&self.global.project)?,
             person: name(&self.global.person)?,
-            account: os::account(),
-            proof: Proof::None,
+            agent_mark: os::agent_mark(),
+            ..Who::on_account(os::account())
         })
+    }
+
+    pub fn code(&self) -> Option<String> {
+        self.global.code.clone()
     }
 
     /// No store was named, and there is none at the default place.
@@ -137,13 +142,24 @@ impl Context {
         service.census(who)
     }
 
+    /// Those of the store that this command has read. A policy file has none.
+    pub fn pauses(&mut self) -> Result<Vec<Pause>> {
+        self.opened.as_mut().map_or(Ok(Vec::new()), |(service, who)| service.pauses(who))
+    }
+
+    /// A listing that spans several projects has no one project to ask about, and gets no note.
+    pub fn note_pauses(&mut self) {
+        for pause in self.pauses().unwrap_or_default() {
+            self.out.note(format!("calls are refused, since {pause}"));
+        }
+    }
+
     pub fn edit(&mut self, edit: &Edit, dry: DryRun) -> Done {
         self.save(dry, |service, who, commit| service.edit(who, edit, commit))
     }
 
-    pub fn save(&mut self, dry: DryRun, work: impl FnOnce(&mut Service, &Who, Commit) -> Result<Saved>) -> Done {
-        let (service, who) = self.service()?;
-        let saved = work(service, who, dry.commit())?;
+    pub fn save(&mut self, dry: DryRun, work: impl Fn(&mut Service, &Who, Commit) -> Result<Saved>) -> Done {
+        let saved = self.with_code(|service, who| work(service, who, dry.commit()))?;
         self.out.saved(&saved, dry);
         Ok(Exit::Done)
     }
@@ -165,8 +181,7 @@ impl Context {
                 return Err(Error::refused("not_confirmed", "nothing was saved").into());
             }
         }
-        let (service, who) = self.service()?;
-        let saved = work(service, who, Commit::IfStill(&plan.changes))?;
+        let saved = self.with_code(|service, who| work(service, who, Commit::IfStill(&plan.changes)))?;
         match self.out.format {
             Format::Table if !plan.changes.is_empty() => self.out.tally(&saved, how.dry),
             _ => self.out.saved(&saved, how.dry),

@@ -73,11 +73,10 @@ fn edit_connector(cx: &mut Context, connector: &ConnectorId) -> Done {
 }
 
 fn save(cx: &mut Context, edit: &Edit) -> anyhow::Result<()> {
-    let (service, who) = cx.service()?;
-    match service.edit(who, edit, Commit::Now) {
+    match cx.with_code(|service, who| service.edit(who, edit, Commit::Now)) {
         Ok(saved) => cx.out.saved(&saved, super::args::DryRun { dry_run: false }),
         Err(error) => {
-            cx.out.error(&error);
+            cx.out.error(&error.downcast()?);
             cx.out.status("Nothing was saved. The list shows what is stored.");
         }
     }

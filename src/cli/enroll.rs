@@ -1,6 +1,5 @@
 //! `enroll`.
 
-use super::args::Code;
 use super::{Context, Done, Exit, prompt};
 use crate::approval::Authenticator;
 use crate::model::Secret;
@@ -14,17 +13,14 @@ pub struct Args {
     /// Read the password from standard input; then confirm with `enroll --code`
     #[arg(long)]
     password_stdin: bool,
-    #[command(flatten)]
-    code: Code,
 }
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
-        let code = self.code.code.as_deref();
         if self.password_stdin {
             let typed = os::read_text_from(std::io::stdin(), 1 << 20)?;
             let password = Secret::new(typed.trim_end_matches(['\r', '\n']));
-            let login = cx.with_code(code, |service, who| service.begin_enrolment(who, &password))?;
+            let login = cx.with_code(|service, who| service.begin_enrolment(who, &password))?;
             let fields = [
                 ("Authenticator", login.authenticator.otpauth_url.clone()),
                 ("Recovery codes", login.recovery_codes.join(" ")),
@@ -33,12 +29,13 @@ impl Args {
             cx.out.note("confirm with the authenticator's first code: permitctl enroll --code N");
             return Ok(Exit::Done);
         }
+        let code = cx.code();
         let (service, who) = cx.service()?;
-        match code.map(|code| service.confirm_enrolment(who, code)) {
+        match code.map(|code| service.confirm_enrolment(who, &code)) {
             // With nothing to confirm, the code is the one that enrolling again takes.
-            Some(Err(error)) if error.code == "not_enrolling" && prompt::is_possible() => interactively(cx, code)?,
+            Some(Err(error)) if error.code == "not_enrolling" && prompt::is_possible() => interactively(cx)?,
             Some(confirmed) => confirmed?,
-            None => interactively(cx, None)?,
+            None => interactively(cx)?,
         };
         let (service, who) = cx.service()?;
         let (name, enrolled) = service.enrolment(who)?;
@@ -52,12 +49,12 @@ impl Args {
 }
 
 /// The confirming code is also the proof for the command that is running.
-pub fn interactively(cx: &mut Context, code: Option<&str>) -> anyhow::Result<Proof> {
+pub fn interactively(cx: &mut Context) -> anyhow::Result<Proof> {
     prompt::require_terminal("use --password-stdin, then confirm with --code")?;
     let password =
         dialoguer::Password::new().with_prompt("New password").with_confirmation("The same again", "They differ.");
     let password = Secret::new(password.interact()?);
-    let login = cx.with_code(code, |service, who| service.begin_enrolment(who, &password))?;
+    let login = cx.with_code(|service, who| service.begin_enrolment(who, &password))?;
     show(cx, &login.authenticator)?;
     let proof = prompt::code(cx, Service::confirm_enrolment)?;
     cx.out.status("Keep these recovery codes. Each works once, wherever a code does:");

@@ -60,13 +60,13 @@ impl Args {
                 return Ok(guarded);
             };
             cx.out.status(format!("Waiting for a decision: {}", ticket.approval_url));
-            match wait_for(cx, ticket, deadline)? {
-                Some(Status::Pending) => return Ok(guarded),
-                // A declined grant refuses nothing, so asking again would only make another.
-                Some(Status::Declined) if guarded.report.step == Step::Wall => {
-                    return Ok(Guarded { ticket: None, ..guarded });
-                }
-                _ => {}
+            if !wait_for(cx, ticket, deadline)? {
+                return Ok(guarded);
+            }
+            // A declined grant refuses nothing, so asking again would only make another.
+            let is_declined = cx.service()?.0.token_status(&ticket.token)? == Some(Status::Declined);
+            if is_declined && guarded.report.step == Step::Wall {
+                return Ok(Guarded { ticket: None, ..guarded });
             }
         }
     }
@@ -85,12 +85,13 @@ pub fn notify(cx: &mut Context, ticket: &Ticket) {
     }
 }
 
-fn wait_for(cx: &mut Context, ticket: &Ticket, deadline: Instant) -> Result<Option<Status>> {
+/// `false` if the time ran out first.
+fn wait_for(cx: &mut Context, ticket: &Ticket, deadline: Instant) -> Result<bool> {
     loop {
-        let status = cx.service()?.0.token_status(&ticket.token)?;
+        let is_settled = cx.service()?.0.is_settled(&ticket.token)?;
         let left = deadline.saturating_duration_since(Instant::now());
-        if status != Some(Status::Pending) || left.is_zero() {
-            return Ok(status);
+        if is_settled || left.is_zero() {
+            return Ok(is_settled);
         }
         std::thread::sleep(POLL.min(left));
     }

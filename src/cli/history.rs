@@ -139,7 +139,8 @@ impl Command {
                 Ok(Exit::found_if(!found.ok))
             }
             Self::Prune { before, dry } => {
-                let rows = service.prune_history(who, Time::parse(&before, Time::now())?, dry.commit())?;
+                let before = Time::parse(&before, Time::now())?;
+                let rows = cx.with_code(|service, who| service.prune_history(who, before, dry.commit()))?;
                 let label = if dry.dry_run { "Rows to remove" } else { "Rows removed" };
                 cx.out.show(&json!({ "removed": rows }), &[(label, rows.to_string())]);
                 Ok(Exit::Done)

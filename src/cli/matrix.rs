@@ -2,7 +2,7 @@
 
 use super::tools::{offered, reach_of};
 use super::{Context, Done, Exit, complete};
-use crate::guard::{Caller, decide};
+use crate::guard::{Caller, Pause, decide};
 use crate::model::{ConnectorId, Name, Ruling, ToolId};
 use crate::policy::Reach;
 use std::collections::BTreeMap;
@@ -23,13 +23,14 @@ struct Row<'a> {
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
         let policy = cx.policy(&reach_of(self.connector.as_ref()).and(Reach::Agents))?;
-        let agents = policy.all_agents();
+        let (agents, pauses) = (policy.all_agents(), cx.pauses()?);
         let mut tools = offered(&policy, self.connector.as_ref())?;
         tools.sort_by(|a, b| a.id.connector.cmp(&b.id.connector));
         let rows = tools.iter().map(|tool| {
-            let decisions = agents
-                .iter()
-                .map(|(name, agent)| (name, decide(tool, Caller::agent(agent), &policy.settings).ruling()));
+            let decisions = agents.iter().map(|(name, agent)| {
+                let caller = Caller { pause: Pause::covering(&pauses, Some(name), None), ..Caller::agent(agent) };
+                (name, decide(tool, caller, &policy.settings).ruling())
+            });
             Row { tool: &tool.id, decisions: decisions.collect() }
         });
         let headers: Vec<&str> = ["Tool"].into_iter().chain(agents.keys().map(Name::as_str)).collect();

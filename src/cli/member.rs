@@ -100,11 +100,12 @@ impl Command {
             Self::Add { name, role, dry } => {
                 cx.save(dry, |service, who, commit| service.add_member(who, &name, role, commit))
             }
-            Self::Set { name, role, add, remove, dry } => cx.save(dry, |service, who, commit| {
-                service.edit_member(who, &name, &MemberEdit { role, add, remove }, commit)
-            }),
+            Self::Set { name, role, add, remove, dry } => {
+                let edit = MemberEdit { role, add, remove };
+                cx.save(dry, |service, who, commit| service.edit_member(who, &name, &edit, commit))
+            }
             Self::Invite { name, dry } => {
-                let invited = service.invite(who, &name, dry.commit())?;
+                let invited = cx.with_code(|service, who| service.invite(who, &name, dry.commit()))?;
                 let fields = [
                     ("Member", invited.name.to_string()),
                     ("Link", or_blank(invited.invite_url.as_ref())),

@@ -30,6 +30,7 @@ mod history;
 mod matrix;
 mod member;
 mod output;
+mod pause;
 mod project;
 mod prompt;
 mod request;

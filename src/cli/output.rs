@@ -3,7 +3,7 @@
 use super::Exit;
 use super::args::DryRun;
 use crate::analysis::{Change, transition};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, suggests_loosening};
 use crate::model::keyword;
 use crate::model::text::{counted, harmless, harmless_json, harmless_lines};
 use crate::service::Saved;
@@ -29,6 +29,8 @@ pub struct Output {
     pub on_terminal: bool,
     /// Nothing goes to standard error.
     pub quiet: bool,
+    /// An AI agent runs the command, and its model reads the output.
+    pub is_for_model: bool,
     /// The first write that failed. Writing stops, but the command keeps its exit code: a closed pipe must not turn a refusal into 0.
     failure: Option<io::Error>,
 }
@@ -53,6 +55,7 @@ impl Output {
         Self {
             format,
             quiet: false,
+            is_for_model: crate::os::agent_mark().is_some(),
             on_terminal: io::stdout().is_terminal(),
             stdout: BufWriter::with_capacity(1 << 16, io::stdout()),
             failure: None,
@@ -127,7 +130,13 @@ impl Output {
     }
 
     pub fn status(&mut self, text: impl AsRef<str>) {
-        self.aside(&[(Style::new(), text.as_ref())]);
+        self.advise(&[], text.as_ref());
+    }
+
+    fn advise(&mut self, label: &[(Style, &str)], text: &str) {
+        if !(self.is_for_model && suggests_loosening(text)) {
+            self.aside(&[label, &[(Style::new(), text)]].concat());
+        }
     }
 
     pub fn status_lines(&mut self, text: &str) {
@@ -135,10 +144,11 @@ impl Output {
     }
 
     pub fn note(&mut self, text: impl AsRef<str>) {
-        self.aside(&[(WARNING, "note: "), (Style::new(), text.as_ref())]);
+        self.advise(&[(WARNING, "note: ")], text.as_ref());
     }
 
     pub fn error(&mut self, error: &Error) -> Exit {
+        let error = &if self.is_for_model { error.clone().for_model() } else { error.clone() };
         if self.is_json() {
             self.raw_aside(&format!("{}\n", harmless_json(&error_json(error).to_string())));
             return error.into();

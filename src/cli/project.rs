@@ -108,6 +108,7 @@ impl Command {
                 fields.extend([
                     ("public_url", or_blank(view.public_url.as_ref())),
                     ("notify", or_blank(view.notify.then_some("set"))),
+                    ("paused", joined(&view.pauses)),
                 ]);
                 cx.out.show(&view, &fields);
             }

@@ -78,25 +78,23 @@ pub fn code(cx: &mut Context, check: impl Fn(&mut Service, &Who, &str) -> Result
 
 impl Context {
     /// As [`Service::with_code`], but on a terminal it asks for a code that is not given, or offers to enrol.
-    pub fn with_code<T>(
-        &mut self,
-        given: Option<&str>,
-        work: impl Fn(&mut Service, &Who) -> Result<T>,
-    ) -> anyhow::Result<T> {
+    pub fn with_code<T>(&mut self, work: impl Fn(&mut Service, &Who) -> Result<T>) -> anyhow::Result<T> {
+        let given = self.code().unwrap_or_default();
         let (service, who) = self.service()?;
-        let lacking = match service.with_code(who, given.unwrap_or_default(), &work) {
+        let lacking = match service.with_code(who, &given, &work) {
             Err(error) if matches!(error.code, "code_required" | "not_enrolled") => error,
             done => return Ok(done?),
         };
         let proof = match lacking.code {
-            _ if require_terminal("").is_err() => return Err(lacking.into()),
+            // Some agents run their commands on a terminal, and must be refused there too.
+            _ if self.out.is_for_model || require_terminal("").is_err() => return Err(lacking.into()),
             "code_required" => code(self, Service::verify_code)?,
             _ => {
                 self.out.note(&lacking.message);
                 if !confirm("Enrol now?", "")? {
                     return Err(lacking.into());
                 }
-                enroll::interactively(self, None)?
+                enroll::interactively(self)?
             }
         };
         let (service, who) = self.service()?;

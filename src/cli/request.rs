@@ -3,7 +3,7 @@
 use super::output::{BOLD, DIM, Format, Output, WARNING, tone};
 use crate::approval::{Kind, Status};
 use crate::guard::WantedScope;
-use crate::model::text::listed;
+use crate::model::text::{harmless_json, listed};
 use crate::model::{Arguments, OutlineRow};
 use crate::service::{Ticket, TokenView};
 use clap::builder::styling::Style;
@@ -16,8 +16,13 @@ pub fn show_ticket(out: &mut Output, ticket: &Ticket) {
     match out.format {
         Format::Table if ticket.status == Status::Pending => {
             out.line("");
-            out.styled(&[(BOLD, "Approve  "), (PLAIN, &command)]);
-            out.styled(&[(BOLD, "or open  "), (PLAIN, &ticket.approval_url)]);
+            if out.is_for_model {
+                out.line("Only a person can approve this. Give your person the link, and do not open it yourself.");
+                out.styled(&[(BOLD, "Link     "), (PLAIN, &ticket.approval_url)]);
+            } else {
+                out.styled(&[(BOLD, "Approve  "), (PLAIN, &command)]);
+                out.styled(&[(BOLD, "or open  "), (PLAIN, &ticket.approval_url)]);
+            }
             out.styled(&[(BOLD, "Expires  "), (PLAIN, &ticket.expires_at.to_string())]);
         }
         Format::Csv | Format::Markdown => out.status(format!("Approve with: {command}")),
@@ -81,7 +86,10 @@ pub fn show(out: &mut Output, view: &TokenView) {
 
 /// All of them: nothing is cut. Each line of a long text is behind a bar, so none can pass for another field.
 fn show_arguments(out: &mut Output, arguments: &Arguments) {
-    let rows = arguments.outline();
+    let Some(rows) = arguments.short_outline() else {
+        out.line("With exactly these arguments, as JSON:");
+        return out.raw(format!("{}\n", harmless_json(&arguments.raw().get().replace(['\r', '\n'], " "))));
+    };
     out.line(if rows.is_empty() { "It has no arguments." } else { "With exactly these arguments:" });
     for OutlineRow { depth, label, value, is_text } in rows {
         let indent = "  ".repeat(depth + 1);

@@ -182,7 +182,7 @@ fn add(cx: &mut Context, id: ConnectorId, sync: bool, details: &Details) -> Done
         list = Some(fetched.map_err(|error| error.at("nothing was saved"))?);
     }
     let has_tools = list.as_ref().is_some_and(|list| list.iter().len() > 0);
-    let exit = cx.save(details.dry, |service, who, commit| service.edit_servers(who, &edit(list), commit))?;
+    let exit = cx.save(details.dry, |service, who, commit| service.edit_servers(who, &edit(list.clone()), commit))?;
     if has_tools && !details.dry.dry_run && !cx.out.is_json() {
         cx.out.status(format!("Give its tools levels with: permitctl classify {} --from-hints", shell_word(id.name())));
     }

@@ -52,7 +52,8 @@ impl Args {
                 cx.out.styled(&[(DIM, &format!("  {:10}  no   {}", row.step, row.why_not))]);
             }
             cx.out.styled(&[(BOLD, &format!("> {:10}  yes  ", report.step)), (Style::new(), &report.reason)]);
-            if let Some(remedy) = remedy {
+            // The way to change any answer but `execute` loosens something, and a model must not be handed that.
+            if let Some(remedy) = remedy.filter(|_| !cx.out.is_for_model || report.decision == Ruling::Execute) {
                 cx.out.line("");
                 cx.out.line(format!("To change it: permitctl {remedy}"));
             }
@@ -73,7 +74,7 @@ fn explain(cx: &mut Context, query: &Query) -> Result<(Report, Vec<crate::guard:
     match cx.policy_without_store()? {
         Some(_) if query.connection.is_some() => Err(connection_needs_store()),
         Some(policy) => {
-            let explained = simulate(&Rules::new(&policy), query, None, explain);
+            let explained = simulate(&Rules::new(&policy), query, None, &[], explain);
             super::context::leave(policy);
             explained
         }

@@ -1,6 +1,6 @@
 //! `token`.
 
-use super::args::{CallArgs, Code, DryRun, words};
+use super::args::{CallArgs, DryRun, words};
 use super::output::Format;
 use super::table::or_blank;
 use super::{Context, Done, Exit, complete, guard, prompt, request};
@@ -43,8 +43,6 @@ pub enum Command {
         #[arg(required = true, value_name = "TOKEN")]
         tokens: Vec<TokenText>,
         #[command(flatten)]
-        code: Code,
-        #[command(flatten)]
         dry: DryRun,
     },
     /// Decline requests, or withdraw signatures that have not run
@@ -61,7 +59,7 @@ pub enum Command {
     },
     /// Go through the requests that wait for you; one code covers them all
     #[command(after_help = examples!("token review"))]
-    Review(Code),
+    Review,
 }
 
 #[derive(clap::Subcommand)]
@@ -133,22 +131,16 @@ impl Command {
                     _ => cx.out.show(&view, &HEADERS.into_iter().zip(cells(&view)).collect::<Vec<_>>()),
                 }
             }
-            Self::Approve { tokens, code, dry } => answer(cx, &tokens, &Answer::Approve, code.code.as_deref(), dry)?,
-            Self::Deny { tokens, note, dry } => answer(cx, &tokens, &Answer::Deny { note }, None, dry)?,
-            Self::Review(code) => review(cx, code.code.as_deref())?,
+            Self::Approve { tokens, dry } => answer(cx, &tokens, &Answer::Approve, dry)?,
+            Self::Deny { tokens, note, dry } => answer(cx, &tokens, &Answer::Deny { note }, dry)?,
+            Self::Review => review(cx)?,
         }
         Ok(Exit::Done)
     }
 }
 
-fn answer(
-    cx: &mut Context,
-    tokens: &[TokenText],
-    answer: &Answer,
-    code: Option<&str>,
-    dry: DryRun,
-) -> anyhow::Result<()> {
-    let views = cx.with_code(code, |service, who| service.answer(who, tokens, answer, dry.commit()))?;
+fn answer(cx: &mut Context, tokens: &[TokenText], answer: &Answer, dry: DryRun) -> anyhow::Result<()> {
+    let views = cx.with_code(|service, who| service.answer(who, tokens, answer, dry.commit()))?;
     match (cx.out.format, views.as_slice()) {
         (Format::Table, _) => {
             for view in &views {
@@ -165,7 +157,7 @@ fn answer(
     Ok(())
 }
 
-fn review(cx: &mut Context, code: Option<&str>) -> anyhow::Result<()> {
+fn review(cx: &mut Context) -> anyhow::Result<()> {
     prompt::require_terminal("in a script, use token list, then token approve or token deny")?;
     let (service, who) = cx.service()?;
     let mut waiting = service.open_tokens(who)?;
@@ -183,7 +175,7 @@ fn review(cx: &mut Context, code: Option<&str>) -> anyhow::Result<()> {
             Some(2) => Answer::Deny { note: Some(prompt::text("Note (optional)")?) },
             _ => return Ok(()),
         };
-        if let Err(error) = answer(cx, &[view.ticket.token], &decision, code, DryRun { dry_run: false }) {
+        if let Err(error) = answer(cx, &[view.ticket.token], &decision, DryRun { dry_run: false }) {
             cx.out.error(&error.downcast::<Error>()?);
         }
     }
@@ -202,10 +194,15 @@ impl Mint {
                 (ticket, format!("No grant is needed: {connection} has that already."), dry)
             }
             Self::Signature { call, dry } => {
-                let origin = Origin::Person { who, connection: call.connection.as_ref() };
                 let asked =
                     Call { tool: &call.action, arguments: &call.arguments()?, agent: call.agent.as_ref(), live: None };
-                let mut minted = service.mint_signature(&origin, asked, dry.commit())?;
+                let mut minted = cx.with_code(|service, who| {
+                    service.mint_signature(
+                        &Origin::Person { who, connection: call.connection.as_ref() },
+                        asked,
+                        dry.commit(),
+                    )
+                })?;
                 if minted.report.decision < Ruling::Ask {
                     minted.ticket = minted.ticket.filter(|_| !dry.dry_run);
                     return Ok(guard::show(&mut cx.out, &minted));
@@ -219,6 +216,7 @@ impl Mint {
         };
         match ticket {
             Some(ticket) if !(dry.dry_run && ticket.is_new) => {
+                let (service, who) = cx.service()?;
                 let view = service.inspect(who, &ticket.token)?;
                 let fields = [
                     ("Request", view.summary.clone()),

@@ -54,6 +54,23 @@ impl Action {
         }
     }
 
+    /// The action as a running server offers it. Where the store last heard another definition, or none, one of the two
+    /// is not the accepted one, so the call is at most `ask`.
+    #[must_use]
+    pub fn as_served(mut self, running: Digest) -> Self {
+        if self.definition != Some(running) || self.standing != Standing::Listed {
+            self.await_review();
+        }
+        Self { definition: Some(running), standing: Standing::Listed, ..self }
+    }
+
+    pub(super) fn await_review(&mut self) {
+        self.unreviewed = true;
+        if self.state != Some(State::Off) {
+            (self.state, self.source) = (Some(State::Ask), Some(Source::Unreviewed));
+        }
+    }
+
     pub fn only_reads(&self) -> bool {
         self.level == Some(Level::Read) || self.safe_verb
     }

@@ -1,6 +1,6 @@
 //! The order of the guard. The first row that matches decides.
 
-use super::Action;
+use super::{Action, Pause};
 use crate::model::{Pattern, Ruling, ScopeName, Signer, State, Step};
 use crate::policy::{Agent, Settings};
 use std::collections::BTreeSet;
@@ -18,10 +18,13 @@ pub struct Caller<'a> {
     /// What a calling connection can use. Any other caller meets no wall.
     pub scopes: Option<&'a BTreeSet<ScopeName>>,
     pub verdict: Option<Verdict>,
+    /// The pause that covers this caller.
+    pub pause: Option<&'a Pause>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Row {
+    Paused,
     Forbidden,
     Off,
     Wall,
@@ -43,7 +46,9 @@ pub struct Decision {
 }
 
 pub fn decide(action: &Action, caller: Caller, settings: &Settings) -> Decision {
-    let row = if caller.forbidding(action).is_some() {
+    let row = if caller.pause.is_some() {
+        Row::Paused
+    } else if caller.forbidding(action).is_some() {
         Row::Forbidden
     } else if action.state == Some(State::Off) {
         Row::Off
@@ -70,7 +75,7 @@ pub fn decide(action: &Action, caller: Caller, settings: &Settings) -> Decision 
 impl<'a> Caller<'a> {
     /// An agent alone: no connection, and no real call.
     pub fn agent(agent: &'a Agent) -> Self {
-        Self { agent, scopes: None, verdict: None }
+        Self { agent, scopes: None, verdict: None, pause: None }
     }
 
     pub fn forbidding(&self, action: &Action) -> Option<&'a Pattern> {
@@ -94,7 +99,7 @@ impl Action {
 impl Row {
     pub fn ruling(self) -> Ruling {
         match self {
-            Self::Forbidden | Self::Off | Self::Declined => Ruling::Refuse,
+            Self::Paused | Self::Forbidden | Self::Off | Self::Declined => Ruling::Refuse,
             Self::Wall => Ruling::PermissionRequired,
             Self::Ask | Self::Signature => Ruling::Ask,
             Self::Signed | Self::Allow | Self::SafeVerb | Self::Autonomous => Ruling::Execute,
@@ -103,6 +108,7 @@ impl Row {
 
     pub fn step(self) -> Step {
         match self {
+            Self::Paused => Step::Paused,
             Self::Forbidden => Step::Forbidden,
             Self::Off | Self::Ask | Self::Allow => Step::Permission,
             Self::Wall => Step::Wall,

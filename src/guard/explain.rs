@@ -1,6 +1,6 @@
 //! A decision in words and in JSON. Nothing here decides.
 
-use super::{Action, Caller, Decision, Row, Source, Standing, decide};
+use super::{Action, Caller, Decision, Pause, PauseTarget, Row, Source, Standing, decide};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Name, Ruling, ScopeName, Signer, State, Step, ToolId};
 use crate::policy::Policy;
@@ -84,7 +84,13 @@ impl Report {
     }
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    /// The same call in a project that has these pauses.
+    #[must_use]
+    pub fn under(self, pauses: &'a [Pause]) -> Self {
+        Self { caller: Caller { pause: Pause::covering(pauses, self.agent, self.connection), ..self.caller }, ..self }
+    }
+
     pub fn decide(&self) -> Decision {
         decide(self.action, self.caller, &self.policy.settings)
     }
@@ -126,6 +132,7 @@ impl Case<'_> {
 
     pub fn reason(&self, decision: Decision) -> String {
         let mut reason = match decision.row {
+            Row::Paused => listed(self.caller.pause, "and"),
             Row::Forbidden => {
                 format!("{} forbids {}", self.agent_in_words(), listed(self.caller.forbidding(self.action), "and"))
             }
@@ -189,6 +196,11 @@ impl Case<'_> {
             format!("set {} {state}", shell_word(held_back.map_or(&action.id, |(_, from)| from)))
         };
         Some(match decision.row {
+            Row::Paused => match &self.caller.pause?.target {
+                PauseTarget::Project => "resume".to_owned(),
+                PauseTarget::Agent(name) => format!("resume --agent {}", shell_word(name)),
+                PauseTarget::Connection(name) => format!("resume --connection {}", shell_word(name)),
+            },
             Row::Forbidden => {
                 format!("agent set {} --unforbid {}", agent?, shell_word(self.caller.forbidding(action)?))
             }
@@ -199,6 +211,9 @@ impl Case<'_> {
             }
             Row::Declined | Row::Signed => return None,
             Row::Ask if action.unreviewed => format!("server sync {} --accept", shell_word(action.id.connector.name())),
+            Row::Off | Row::Ask if action.standing == Standing::App => {
+                format!("reset {}", shell_word(&action.inherited.as_ref()?.1))
+            }
             Row::Signature if action.standing == Standing::App && action.money => return None,
             Row::Signature if action.standing == Standing::App => format!("agent set {} --autonomy autonomous", agent?),
             _ if action.standing == Standing::App => {

@@ -6,9 +6,11 @@ mod action;
 mod decide;
 mod explain;
 mod money;
+mod pause;
 mod resolve;
 
 pub use action::{Action, Source, Standing};
 pub use decide::{Caller, Decision, Row, Verdict, decide};
 pub use explain::{Case, Report, Tried, WantedScope};
+pub use pause::{Pause, PauseTarget};
 pub use resolve::Rules;

@@ -1,6 +1,20 @@
 //! Reading "this moves money" from a name.
 
-const MONEY_WORDS: [&str; 6] = ["refund", "payout", "transfer", "charge", "pay", "withdraw"];
+use crate::model::text::normalised;
+
+const MONEY_WORDS: [&str; 11] = [
+    "refund",
+    "payout",
+    "transfer",
+    "charge",
+    "pay",
+    "withdraw",
+    "payment",
+    "purchase",
+    "reimburse",
+    "disburse",
+    "remit",
+];
 
 fn is_money_word(word: &str) -> bool {
     let singular = word.strip_suffix(['s', 'S']).unwrap_or(word);
@@ -10,7 +24,8 @@ fn is_money_word(word: &str) -> bool {
 /// Words end at punctuation or a capital. Each run of letters also counts whole, so `ReFund` is no way round.
 pub(super) fn names_money(name: &str) -> bool {
     let has_capital = |run: &str| run.bytes().any(|byte| byte.is_ascii_uppercase());
-    name.split(|c: char| !c.is_alphabetic())
+    normalised(name)
+        .split(|c: char| !c.is_alphabetic())
         .any(|run| is_money_word(run) || (has_capital(run) && camel_words(run).any(is_money_word)))
 }
 

@@ -154,14 +154,15 @@ impl<'p> Rules<'p> {
     fn app_action(&self, id: &ToolId) -> Action {
         let verb = id.name.key().rsplit('.').next();
         let safe_verb = self.policy.settings.safe_verbs.iter().any(|safe| Some(safe.key()) == verb);
+        let inherited = self.restriction(&id.name);
         Action {
             id: ConnectorId::app().tool(&id.name),
             standing: Standing::App,
             level: None,
-            state: None,
-            source: None,
+            state: inherited.as_ref().map(|(state, _)| *state),
+            source: inherited.as_ref().map(|_| Source::Inherited),
             own: None,
-            inherited: None,
+            inherited,
             like: None,
             money: !safe_verb && names_money(id.name.as_str()),
             safe_verb,
@@ -191,22 +192,18 @@ impl<'p> Rules<'p> {
             None if id.connector.is_server() => self.restriction(&id.name),
             None => None,
         };
-        let mut found = match (own, inherited.as_ref().map(|(state, _)| *state)) {
+        let found = match (own, inherited.as_ref().map(|(state, _)| *state)) {
             (Some(own), Some(inherited)) if inherited < own => Some((inherited, Source::Inherited)),
             (Some(own), _) => Some((own, Source::Set)),
             (None, Some(inherited)) => Some((inherited, Source::Inherited)),
             (None, None) => default.map(|state| (state, Source::Default)),
         };
-        let unreviewed = entry.is_unreviewed();
-        if unreviewed && !matches!(found, Some((State::Off, _))) {
-            found = Some((State::Ask, Source::Unreviewed));
-        }
         let like = like.map(|(like, _)| like);
         let money = traits.money.unwrap_or_else(|| {
             traits.level != Some(Level::Read) && like.iter().chain([&id]).any(|id| names_money(id.name.as_str()))
         });
         let pinned = entry.pin.and_then(|pin| if let Pin::Accepted(digest) = pin { Some(digest) } else { None });
-        Action {
+        let mut action = Action {
             standing: self.standing(&id.connector, entry),
             id,
             level: traits.level,
@@ -217,10 +214,14 @@ impl<'p> Rules<'p> {
             like,
             money,
             safe_verb: false,
-            unreviewed,
+            unreviewed: false,
             definition: entry.reported.or(pinned),
             named_scopes: traits.scopes.clone(),
+        };
+        if entry.is_unreviewed() {
+            action.await_review();
         }
+        action
     }
 
     fn standing(&self, connector: &ConnectorId, entry: &Entry) -> Standing {

@@ -118,12 +118,12 @@ pub struct OutlineRow {
     pub is_text: bool,
 }
 
-pub(super) fn outline(object: &RawValue) -> Vec<OutlineRow> {
+pub(super) fn outline(object: &RawValue, most: usize) -> Vec<OutlineRow> {
     let mut tokens = Tokens(object.get()).skip(1).peekable();
     let mut rows = Vec::new();
     // For each open container: the items so far in a list, or `None` in an object.
     let mut open: Vec<Option<usize>> = vec![None];
-    while let Some(mut token) = tokens.next() {
+    while let Some(mut token) = tokens.next().filter(|_| rows.len() < most) {
         let depth = open.len().saturating_sub(1);
         let label = match open.last_mut() {
             Some(_) if matches!(token, "}" | "]") => {

@@ -42,7 +42,7 @@ keyword! {
 
 keyword! {
     Step, "step", "unknown_step" {
-        Forbidden = "forbidden", Permission = "permission", Wall = "wall", Declined = "declined", Signed = "signed",
+        Paused = "paused", Forbidden = "forbidden", Permission = "permission", Wall = "wall", Declined = "declined", Signed = "signed",
         SafeVerb = "safe_verb", Autonomous = "autonomous", Signature = "signature", NotRecorded = "not_recorded",
     }
 }

@@ -1,6 +1,10 @@
 //! The stated limits. Past one comes a quick refusal.
 
 pub const FILE_BYTES: usize = 64 << 20;
+pub const TOOL_LISTS_BYTES: usize = 256 << 20;
+/// Keys, values, punctuation, comments, line ends and runs of spaces. 100,000 tools with four fields each have 3.5 million.
+pub const TOML_TOKENS: usize = 6_000_000;
+pub const FINDINGS: usize = 100_000;
 pub const TOOLS: usize = 100_000;
 pub const NAME_BYTES: usize = 256;
 pub const MESSAGE_BYTES: usize = 64 << 20;

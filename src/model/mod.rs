@@ -14,7 +14,8 @@ macro_rules! text_form {
         }
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(source: D) -> std::result::Result<Self, D::Error> {
-                <String as serde::Deserialize>::deserialize(source)?.parse().map_err(serde::de::Error::custom)
+                let text = <String as serde::Deserialize>::deserialize(source)?;
+                $crate::model::text::without_invisible(&text).parse().map_err(serde::de::Error::custom)
             }
         }
         impl schemars::JsonSchema for $name {

@@ -1,6 +1,7 @@
-//! A name that keeps its spelling and compares without letter case.
+//! A name that keeps its spelling and compares without letter case, after Unicode normalisation.
 
-use super::{limits, text::quoted};
+use super::limits;
+use super::text::{is_invisible, normalised, quoted};
 use crate::error::{Error, Result};
 use std::{cmp::Ordering, fmt, hash, str::FromStr, sync::Arc};
 
@@ -37,9 +38,15 @@ impl Name {
     }
 }
 
-/// Letter by letter, so that a name folds the same alone and inside a pattern.
+/// The form in which names are compared: NFKC, in lower case.
+///
+/// Case is folded letter by letter, so that a name folds the same alone and inside a pattern.
 pub(super) fn fold(text: &str) -> String {
-    if text.is_ascii() { text.to_ascii_lowercase() } else { text.chars().flat_map(char::to_lowercase).collect() }
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let lower: String = normalised(text).chars().flat_map(char::to_lowercase).collect();
+    normalised(&lower).trim().to_owned()
 }
 
 /// Trims a name and holds it to the rules that every kind of name shares.
@@ -47,10 +54,13 @@ pub(super) fn checked(text: &str, limit: usize) -> Result<&str> {
     let text = text.trim();
     let problem = if text.is_empty() {
         "a name cannot be empty".to_owned()
-    } else if text.len() > limit {
+    } else if text.len() > limit || normalised(text).len() > limit {
         format!("the name {} is longer than the limit of {} bytes", quoted(text), limits::NAME_BYTES)
-    } else if !text.bytes().all(|byte| byte.is_ascii_graphic()) && text.chars().any(char::is_control) {
+    } else if text.chars().any(char::is_control) {
         format!("the name {} holds a control character", quoted(text))
+    } else if let Some(hidden) = text.chars().find(|c| is_invisible(*c)) {
+        let message = format!("the name {} holds the invisible character U+{:04X}", quoted(text), u32::from(hidden));
+        return Err(Error::input("invalid_name", message).hint("type the name again without it"));
     } else {
         return Ok(text);
     };

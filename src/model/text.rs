@@ -14,6 +14,26 @@ fn is_hidden(c: char) -> bool {
     blank || selector || String::from_iter(['a', c]).escape_debug().nth(1) == Some('\\')
 }
 
+/// Whether a character could make two names look alike. Prose may hold a few of these, such as an emoji's selector.
+pub fn is_invisible(c: char) -> bool {
+    is_hidden(c) || matches!(c, '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' | '\u{2800}' | '\u{fe0f}')
+}
+
+/// A stored name as it is read. Older releases let invisible characters into names, and their stores must still open.
+pub fn without_invisible(name: &str) -> Cow<'_, str> {
+    if name.is_ascii() {
+        return name.into();
+    }
+    let spaced = name.chars().map(|c| if c.is_whitespace() { ' ' } else { c });
+    let visible: String = spaced.filter(|c| !is_invisible(*c)).collect();
+    if visible.trim().is_empty() { "(unnamed)".into() } else { visible.into() }
+}
+
+/// Unicode's NFKC, in which the different ways to encode one letter are the same.
+pub fn normalised(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { icu_normalizer::ComposingNormalizerBorrowed::new_nfkc().normalize(text) }
+}
+
 fn escape<'a>(text: &'a str, keep: &[char], write: impl Fn(&mut String, char)) -> Cow<'a, str> {
     let plain = |byte: u8| matches!(byte, b' '..=b'~');
     // No early exit, so that the usual case is checked many bytes at a time.

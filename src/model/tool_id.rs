@@ -34,7 +34,7 @@ pub(super) fn after_mcp(text: &str) -> Option<&str> {
 /// A connector's name must not hold what separates it from a tool's.
 fn connector_name(text: &str) -> Result<Name> {
     let name: Name = text.parse()?;
-    if name.as_str().contains([':', '/', '*']) {
+    if name.key().contains([':', '/', '*']) {
         let message = format!("a connector or server cannot be named {}", quoted(text));
         return Err(Error::input("invalid_name", message).hint("leave out ':', '/' and '*'"));
     }

@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use std::collections::{BTreeMap, btree_map};
+use std::sync::Arc;
 
 /// One tool, in the server's own JSON.
 #[derive(Debug, Clone)]
@@ -14,9 +15,9 @@ pub struct Definition {
     pub json: Box<RawValue>,
 }
 
-/// Definitions whose names are distinct, even without letter case.
+/// Definitions whose names are distinct, even without letter case. Clones share them.
 #[derive(Debug, Clone, Default)]
-pub struct ToolList(BTreeMap<Name, Definition>);
+pub struct ToolList(Arc<BTreeMap<Name, Definition>>);
 
 fn invalid(message: impl Into<String>) -> Error {
     Error::input("invalid_tool_list", message)
@@ -88,7 +89,7 @@ impl ToolList {
     }
 
     pub fn add(&mut self, definition: Definition) -> Result<()> {
-        match self.0.entry(definition.name.clone()) {
+        match Arc::make_mut(&mut self.0).entry(definition.name.clone()) {
             btree_map::Entry::Vacant(slot) => slot.insert(definition),
             btree_map::Entry::Occupied(first) => {
                 return Err(invalid(format!("'{}' and '{}' are the same name", first.key(), definition.name))

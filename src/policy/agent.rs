@@ -30,7 +30,7 @@ impl Agent {
     }
 
     pub fn check_name(name: &Name) -> Result<()> {
-        if name.as_str().contains('*') {
+        if name.key().contains('*') {
             return Err(Error::input("invalid_name", format!("an agent cannot be named '{name}'"))
                 .hint("leave out '*', which stands for every agent in a test"));
         }

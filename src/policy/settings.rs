@@ -64,8 +64,9 @@ impl Settings {
             // Common MCP clients give up after a minute.
             "hold_seconds" => self.hold_seconds = within(0..=55)?,
             "safe_verbs" => {
-                let single = |verbs: &BTreeSet<Name>| !verbs.iter().any(|verb| verb.as_str().contains(['.', '*', ' ']));
-                let verbs = BTreeSet::deserialize(value).ok().filter(single);
+                let single = |verbs: &BTreeSet<Name>| !verbs.iter().any(|verb| verb.key().contains(['.', '*', ' ']));
+                let words = Vec::<String>::deserialize(value).ok();
+                let verbs = words.and_then(|words| words.iter().map(|word| word.parse().ok()).collect()).filter(single);
                 self.safe_verbs = verbs.ok_or_else(|| wrong("a list of single words, such as read and list"))?;
             }
             _ => return Err(unknown("unknown_key", "setting", key, self.values().keys())),

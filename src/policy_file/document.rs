@@ -1,11 +1,12 @@
 //! The top level of a policy file: its version, settings, scopes, agents and tests.
 
 use super::reader::{Node, Reader, Span};
+use super::tool_lists::ToolLists;
 use super::{Depth, VERSION};
 use crate::analysis::Proposal;
 use crate::error::{Error, Result};
 use crate::model::text::quoted;
-use crate::model::{Name, Pattern, Ruling, ScopeName, ScopeSpec, ToolId, ToolRef};
+use crate::model::{Name, Pattern, Ruling, ScopeName, ScopeSpec, ToolId, ToolRef, limits};
 use crate::policy::{Agent, Test};
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -21,6 +22,7 @@ pub struct Draft<'t> {
     pub reader: Reader,
     pub proposal: Proposal,
     pub places: Places,
+    pub tool_lists: ToolLists,
 }
 
 #[derive(Default)]
@@ -53,7 +55,13 @@ pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, d
         reader: Reader::default(),
         proposal: Proposal::default(),
         places: Places::default(),
+        tool_lists: ToolLists::default(),
     };
+    if let Some(span) = token_past_limit(text) {
+        let message = format!("the file has more than the limit of {} TOML tokens", limits::TOML_TOKENS);
+        draft.reader.error(span, Error::input("too_large", message).hint("split it over several projects"));
+        return draft;
+    }
     let (root, errors) = DeTable::parse_recoverable(text);
     for error in &errors {
         let span = error.span().unwrap_or_default();
@@ -85,6 +93,15 @@ pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, d
         draft.test(test);
     }
     draft
+}
+
+/// The parser needs about a hundred bytes for each token, however short, so the size in bytes does not bound its memory.
+fn token_past_limit(text: &str) -> Option<Span> {
+    if text.len() <= limits::TOML_TOKENS {
+        return None;
+    }
+    let span = toml_parser::Source::new(text).lex().nth(limits::TOML_TOKENS)?.span();
+    Some(span.start()..span.end())
 }
 
 impl Draft<'_> {
@@ -231,7 +248,7 @@ impl Draft<'_> {
 
 /// A name for a test that has none, or whose own is taken.
 fn shortened(text: &str, suffix: &str) -> Name {
-    let room = crate::model::limits::NAME_BYTES - suffix.len();
+    let room = limits::NAME_BYTES - suffix.len();
     let keep = if text.len() > room { text.ceil_char_boundary(text.len() - room) } else { 0 };
     Name::fixed(format!("{}{suffix}", &text[keep..]).trim())
 }

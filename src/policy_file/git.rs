@@ -23,7 +23,7 @@ pub fn read_at_revision(path: &Path, revision: &str) -> Result<Option<Checked>> 
         return Ok(None);
     }
     let read = |file: &Path| match file.is_absolute() {
-        true => os::read_text(file, limits::FILE_BYTES),
+        true => os::read_regular(file, limits::FILE_BYTES),
         false => git(&folder, &["cat-file", "blob", &format!("{commit}:./{}", file.display())]),
     };
     Ok(Some(check(format!("{revision}:{}", path.display()), &read(name)?, &read, Depth::Errors)))

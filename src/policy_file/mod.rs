@@ -8,6 +8,7 @@ mod reader;
 mod references;
 mod schema;
 mod servers;
+mod tool_lists;
 mod tools;
 
 pub use finding::{Finding, Severity};
@@ -46,7 +47,7 @@ pub struct Checked {
 
 pub fn read(path: &Path, depth: Depth) -> Result<Checked> {
     let text = os::read_text(path, limits::FILE_BYTES)?;
-    let beside = |list: &Path| os::read_text(&path.with_file_name("").join(list), limits::FILE_BYTES);
+    let beside = |list: &Path| os::read_regular(&path.with_file_name("").join(list), limits::FILE_BYTES);
     Ok(check(path.display().to_string(), &text, &beside, depth))
 }
 

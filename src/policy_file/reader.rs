@@ -2,7 +2,7 @@
 
 use super::Severity;
 use crate::error::{Error, Result};
-use crate::model::unknown;
+use crate::model::{limits, unknown};
 use std::ops::Range;
 use std::str::FromStr;
 use toml::Spanned;
@@ -23,6 +23,7 @@ pub struct Reader {
     pub problems: Vec<Problem>,
     /// Values that must not be repeated in a report.
     pub sensitive: Vec<Span>,
+    errors: usize,
 }
 
 /// The values of a table's known keys, in the order in which they were asked for.
@@ -34,6 +35,14 @@ pub fn position(names: &[&str], key: &str) -> Option<usize> {
 
 impl Reader {
     pub fn error(&mut self, span: Span, error: Error) {
+        // A huge file of the wrong shape would otherwise take far more memory as findings than as text.
+        let error = match self.errors {
+            ..limits::FINDINGS => error,
+            limits::FINDINGS => Error::input("too_large", format!("only the first {} errors are shown", self.errors))
+                .hint("correct them, and check again"),
+            _ => return,
+        };
+        self.errors += 1;
         self.problems.push(Problem { span, severity: Severity::Error, error });
     }
 

@@ -3,8 +3,8 @@
 use super::document::Draft;
 use super::reader::Node;
 use crate::error::Error;
+use crate::model::ConnectorId;
 use crate::model::text::listed;
-use crate::model::{ConnectorId, ToolList, limits};
 use crate::policy::{Server, Transport};
 use std::collections::BTreeMap;
 
@@ -87,14 +87,5 @@ impl Draft<'_> {
             Some((key.get_ref().to_string(), self.reader.text(Some(value))?.to_owned()))
         });
         pairs.collect()
-    }
-
-    fn tool_list(&mut self, node: Option<&Node>) -> Option<ToolList> {
-        let path = self.reader.text(node)?;
-        let listed_so_far = self.proposal.lists.values().map(|list| list.iter().len()).sum();
-        let list = limits::check_tool_count(listed_so_far)
-            .and_then(|()| (self.read_list)(path.as_ref()))
-            .and_then(|text| ToolList::parse(&text).map_err(|error| error.at(path)));
-        self.reader.keep(node?.span(), list.map_err(|error| Error { code: "invalid_tool_list", ..error }))
     }
 }

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Name, Role, unknown};
-use crate::store::{Event, EventKind, Link, Member, Person, PersonId, Project, Tx};
+use crate::store::{Event, EventKind, Link, Member, Person, PersonId, Project, ProjectId, Tx};
 use serde::Serialize;
 
 /// As a front knows it. Each use case looks it up again, inside its own transaction.
@@ -14,6 +14,8 @@ pub struct Who {
     pub person: Option<Name>,
     pub account: String,
     pub proof: Proof,
+    /// The variable that shows that an AI agent runs this command. Access to the store then proves nothing.
+    pub agent_mark: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,6 +49,11 @@ impl<'a> std::ops::Deref for Owner<'a> {
 }
 
 impl Who {
+    /// Whoever is tied to this OS account, in the only project that fits.
+    pub fn on_account(account: impl Into<String>) -> Self {
+        Self { project: None, person: None, account: account.into(), proof: Proof::None, agent_mark: None }
+    }
+
     /// The person, or those tied to the account, earliest first. Never empty.
     pub(super) fn people(&self, tx: &Tx) -> Result<Vec<Person>> {
         let people = match &self.person {
@@ -117,10 +124,18 @@ impl Who {
 
     /// Fails with the code `code_required` or `not_enrolled`, on which a front can ask and try again.
     pub(super) fn require_code(&self, tx: &Tx, person: &Person, purpose: &str) -> Result<()> {
-        if self.proof == Proof::Code(Verified(person.id)) {
+        if tx.is_dry_run || self.proof == Proof::Code(Verified(person.id)) {
             return Ok(());
         }
-        Err(match tx.login(person.id, true)? {
+        let login = tx.login(person.id, true)?;
+        if let Some(mark) = self.agent_mark {
+            let message = format!(
+                "nothing was saved: an AI agent runs this shell ({mark} is set), so {purpose} takes a person's code"
+            );
+            return Err(Error::refused(if login.is_some() { "code_required" } else { "not_enrolled" }, message)
+                .hint("do not look for another way; ask your person, who can do this in their own terminal"));
+        }
+        Err(match login {
             Some(_) => {
                 Error::refused("code_required", format!("{purpose} takes a code from {}'s authenticator", person.name))
                     .hint("give it with --code")
@@ -131,9 +146,27 @@ impl Who {
             }
         })
     }
+
+    /// As [`Actor::require_person`], for what reaches every project of the store: logins, backups and `public_url`.
+    pub(super) fn require_person_for_store(&self, tx: &Tx, person: &Person, purpose: &str) -> Result<()> {
+        self.require_code_of_agent(tx, None, person, purpose)
+    }
+
+    /// Until an assistant is connected there is nothing for it to get round, so an agent may do the set-up.
+    fn require_code_of_agent(&self, tx: &Tx, within: Option<ProjectId>, person: &Person, purpose: &str) -> Result<()> {
+        if self.agent_mark.is_some() && tx.guards_an_assistant(within)? {
+            return self.require_code(tx, person, purpose);
+        }
+        Ok(())
+    }
 }
 
 impl Actor<'_> {
+    /// For anything by which an agent could free itself. In an agent's shell it takes the actor's code.
+    pub fn require_person(&self, tx: &Tx, purpose: &str) -> Result<()> {
+        self.who.require_code_of_agent(tx, Some(self.project.id), &self.member.person, purpose)
+    }
+
     pub fn is_owner(&self) -> bool {
         self.member.access.role == Role::Owner
     }

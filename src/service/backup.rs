@@ -16,7 +16,13 @@ impl Service {
             let everywhere = Who { project: None, ..who.clone() };
             let actors = everywhere.actors(tx)?;
             let owner = actors.iter().find(|actor| actor.is_owner()).or(actors.first());
-            owner.map_or(Ok(()), |actor| actor.owner("back the store up").map(drop))
+            owner.map_or(Ok(()), |actor| {
+                who.require_person_for_store(
+                    tx,
+                    &actor.owner("back the store up")?.member.person,
+                    "copying the secrets",
+                )
+            })
         })?;
         let failed = |cause: std::io::Error| {
             Error::input("cannot_write", format!("cannot write {}: {cause}", target.display()))

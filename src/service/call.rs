@@ -86,7 +86,17 @@ impl Service {
     pub fn mint_signature(&mut self, origin: &Origin, call: Call, commit: Commit) -> Result<Guarded> {
         let minted = self.transact(commit, |tx| {
             let asker = origin.asker(tx)?;
-            Attempt::new(tx, &asker, &asker.situation(tx, call)?, call, Intent::Mint)?.settle()?
+            let found = asker.situation(tx, call)?;
+            let attempt = Attempt::new(tx, &asker, &found, call, Intent::Mint)?;
+            let was_declined = tx.latest_token(attempt.binding)?.is_some_and(|token| token.life.refuses(tx.now));
+            let minted = attempt.settle()??;
+            if let Origin::Person { who, .. } = origin
+                && was_declined
+                && minted.report.decision == Ruling::Ask
+            {
+                who.actor(tx)?.require_person(tx, "asking again for a declined call")?;
+            }
+            Ok(minted)
         });
         minted.map_err(|error| self.with_suggestion(error, origin, call))
     }

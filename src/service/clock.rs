@@ -41,10 +41,20 @@ fn start_over(tx: &Tx) -> Result<()> {
 
 impl Service {
     /// Reads at the later of the system's time and the store's.
+    ///
+    /// The reader may be told that a token has expired. The store then keeps that time, so that the token stays expired
+    /// if the system clock goes back.
     pub(super) fn read_timed<T>(&mut self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let mut tx = self.store.begin_read((self.clock)())?;
-        tx.now = tx.now.max(tx.clock()?);
-        work(&tx)
+        let seen = tx.clock()?;
+        tx.now = tx.now.max(seen);
+        let (done, has_expired) = (work(&tx), tx.any_token_expired_since(seen)?);
+        drop(tx);
+        if has_expired {
+            // A store that cannot be written can still be read, and approves nothing.
+            let _ = self.write(|tx| tx.set_clock());
+        }
+        done
     }
 
     /// Before a read that lets someone in: with no write to notice a clock set back, their time would stand still.
@@ -55,7 +65,7 @@ impl Service {
         Ok(())
     }
 
-    /// Once someone is told that a token expired at `time`, the store must know that this time has come.
+    /// Once someone is told that an invitation expired at `time`, the store must know that this time has come.
     pub(super) fn remember(&mut self, time: Time) -> Result<()> {
         if self.read(|tx| tx.clock())? < time {
             self.write(|tx| tx.set_clock())?;

@@ -2,10 +2,12 @@
 
 use super::actor::Actor;
 use super::requests::close_tokens;
+use super::simulate::calling_agent;
 use super::{Commit, Saved, Service, Who, policy};
 use crate::analysis::Change;
 use crate::approval::Status;
 use crate::error::{Error, Result};
+use crate::guard::{Pause, PauseTarget};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Digest, Mode, Name, ScopeName, Secret};
 use crate::os;
@@ -27,6 +29,7 @@ pub struct ConnectionView {
     pub mode: Mode,
     pub scopes: Arc<Scopes>,
     pub agent: Option<Name>,
+    pub paused: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -58,7 +61,8 @@ impl Service {
             let scopes = tx.policy(actor.project.id, &Reach::Frame)?.all_scopes();
             let grants =
                 tx.each_grant(actor.project.id, None, |member, granted| with_mode(member, granted, &scopes))?;
-            Ok(grants.into_iter().map(|(link, grant)| actor.view_of(&link, grant)).collect())
+            let pauses = tx.pauses(actor.project.id)?;
+            Ok(grants.into_iter().map(|(link, grant)| actor.view_of(&link, grant, &pauses)).collect())
         })
     }
 
@@ -100,11 +104,8 @@ impl Service {
             };
             tx.put_link(&link)?;
             let made = Change::new(format!("connections.{name}"), (), "connected", true);
-            let saved =
-                actor.record_changes(tx, vec![made], Some(name))?.and(actor.edit_link(tx, &link, edit, commit)?);
-            if !commit.is_dry() {
-                who.require_code(tx, person, "connecting an assistant")?;
-            }
+            let saved = actor.record_changes(tx, vec![made], Some(name))?.and(actor.edit_link(tx, &link, edit)?);
+            who.require_code(tx, person, "connecting an assistant")?;
             Ok((saved, actor.view_named(tx, name)?, key))
         })
     }
@@ -112,7 +113,7 @@ impl Service {
     pub fn edit_connection(&mut self, who: &Who, name: &Name, edit: &ConnectionEdit, commit: Commit) -> Result<Saved> {
         self.save(commit, |tx| {
             let actor = who.actor(tx)?;
-            actor.edit_link(tx, &actor.managed_link(tx, name)?, edit, commit)
+            actor.edit_link(tx, &actor.managed_link(tx, name)?, edit)
         })
     }
 
@@ -127,6 +128,7 @@ impl Service {
             let actor = who.actor(tx)?;
             let link = actor.link(tx, name)?;
             actor.require_own(&link, "get its key")?;
+            actor.require_person(tx, "getting a connection's key")?;
             let (key, digest) = new_secret(KEY_PREFIX)?;
             tx.set_connection_key(link.connection, digest)?;
             let saved = actor.in_each_project(tx, &link, |actor, link| {
@@ -156,10 +158,10 @@ impl Service {
 
 impl Actor<'_> {
     pub fn view(&self, tx: &Tx, link: &Link, all: &[Scope]) -> Result<ConnectionView> {
-        Ok(self.view_of(link, with_mode(&link.member, tx.granted(link)?, all)))
+        Ok(self.view_of(link, with_mode(&link.member, tx.granted(link)?, all), &tx.pauses(link.project)?))
     }
 
-    fn view_of(&self, link: &Link, (mode, scopes): (Mode, Arc<Scopes>)) -> ConnectionView {
+    fn view_of(&self, link: &Link, (mode, scopes): (Mode, Arc<Scopes>), pauses: &[Pause]) -> ConnectionView {
         ConnectionView {
             name: link.name.clone(),
             person: link.member.person.name.clone(),
@@ -167,6 +169,7 @@ impl Actor<'_> {
             mode,
             scopes,
             agent: link.agent.clone(),
+            paused: pause_on(link, pauses).is_some(),
         }
     }
 
@@ -200,7 +203,7 @@ impl Actor<'_> {
         Ok(saved)
     }
 
-    fn edit_link(&self, tx: &Tx, link: &Link, edit: &ConnectionEdit, commit: Commit) -> Result<Saved> {
+    fn edit_link(&self, tx: &Tx, link: &Link, edit: &ConnectionEdit) -> Result<Saved> {
         let policy = tx.policy(self.project.id, &Reach::Frame)?;
         let before = tx.granted(link)?;
         let mut after = match edit.mode {
@@ -217,9 +220,7 @@ impl Actor<'_> {
         if !after.is_subset(&before) {
             self.require_own(link, "widen it")?;
             require_held(link, &policy, after.difference(&before))?;
-            if !commit.is_dry() {
-                self.who.require_code(tx, &self.member.person, "giving an assistant scopes")?;
-            }
+            self.who.require_code(tx, &self.member.person, "giving an assistant scopes")?;
         }
         Ok(self.regrant(tx, link, &before, &after)?.and(tie.unwrap_or_default()))
     }
@@ -229,9 +230,11 @@ impl Actor<'_> {
         let (name, profile) = policy::agent(tx, self.project.id, agent)?;
         let tied = Link { agent: agent.and(Some(name)), ..link.clone() };
         tx.put_link(&tied)?;
+        let (old_name, old_profile) = policy::agent(tx, self.project.id, link.agent.as_ref())?;
+        let was_paused = PauseTarget::Agent(old_name);
+        let leaves_a_pause = tx.pauses(self.project.id)?.iter().any(|pause| pause.target == was_paused);
         // Untied, a caller may name any agent.
-        let widens =
-            agent.is_none() || profile.is_wider_than(&policy::agent(tx, self.project.id, link.agent.as_ref())?.1);
+        let widens = agent.is_none() || profile.is_wider_than(&old_profile) || leaves_a_pause;
         let change = Change::between(format_args!("connections.{}.agent", link.name), &link.agent, &tied.agent, widens);
         self.record_changes(tx, change.into_iter().collect(), Some(&link.name))
     }
@@ -258,10 +261,15 @@ impl Actor<'_> {
     pub fn disconnect(&self, tx: &Tx, link: &Link) -> Result<Saved> {
         close_open_tokens(tx, link, "its connection was removed")?;
         tx.remove_link(link)?;
+        tx.set_disconnected_by_agent(link.project, self.who.agent_mark.is_some())?;
         let change = Change::new(format!("connections.{}", link.name), "connected", (), false)
             .detail(format!("in {}", self.project.name));
         self.record_changes(tx, vec![change], Some(&link.name))
     }
+}
+
+pub(super) fn pause_on<'p>(link: &Link, pauses: &'p [Pause]) -> Option<&'p Pause> {
+    Pause::covering(pauses, Some(&calling_agent(Some(link), None)), Some(&link.name))
 }
 
 fn with_mode(member: &Member, granted: Scopes, all: &[Scope]) -> (Mode, Arc<Scopes>) {

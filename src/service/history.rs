@@ -179,6 +179,9 @@ impl Service {
         let (project, base, cuts) = self.read(|tx| {
             let actor = who.actor(tx)?;
             let project = actor.owner("prune History")?.project.id;
+            if !commit.is_dry() {
+                actor.require_person(tx, "pruning History")?;
+            }
             let (mut cuts, mut rows) = (Vec::new(), 0);
             tx.history(project, &HistoryFilter { oldest_first: true, ..HistoryFilter::default() }, |row| {
                 let row = row?;

@@ -26,6 +26,7 @@ impl Service {
             if tx.login(person.id, true)?.is_some() {
                 who.require_code(tx, &person, "enrolling again")?;
             }
+            who.require_person_for_store(tx, &person, "enrolling")?;
             let mut login = Login::new(password_hash, os::random()?);
             let recovery_codes = login.issue_recovery_codes(os::random()?);
             tx.put_login(person.id, false, &login)?;

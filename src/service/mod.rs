@@ -12,6 +12,7 @@ mod history;
 mod login;
 mod members;
 pub mod pages;
+mod pauses;
 mod policy;
 mod pool;
 mod projects;
@@ -31,7 +32,7 @@ pub use pool::Pool;
 pub use projects::{ProjectSummary, ProjectView};
 pub use requests::{DEFAULT_PUBLIC_URL, Ticket, Wanted};
 pub use save::{Commit, Saved};
-pub use simulate::{Assistant, Query, simulate};
+pub use simulate::{Assistant, Query, Snapshot, simulate};
 pub use token_view::{LastRun, TokenView};
 pub use tokens::Answer;
 
@@ -65,6 +66,11 @@ impl Service {
         Self { clock: Box::new(clock), ..self }
     }
 
+    /// Moves every commit into the store's own file. `false` if another process was in the way.
+    pub fn empty_log(&mut self) -> Result<bool> {
+        self.store.empty_log()
+    }
+
     fn read<T>(&mut self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         work(&self.store.begin_read((self.clock)())?)
     }
@@ -82,6 +88,9 @@ impl Service {
         let tx = self.begin_write(Durability::PowerCut)?;
         let done = work(&tx)?;
         tx.commit()?;
+        // While another process has the store open, a commit stays in the write-ahead log. A plain copy of the file
+        // would miss it, and a removed secret would linger there. If this fails, a later checkpoint does it.
+        let _ = self.store.empty_log();
         Ok(done)
     }
 }

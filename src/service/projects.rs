@@ -4,6 +4,7 @@ use super::actor::Actor;
 use super::{Commit, Saved, Service, Who};
 use crate::analysis::{Change, Edit};
 use crate::error::{Error, Result};
+use crate::guard::Pause;
 use crate::model::{Name, Role, Secret, unknown};
 use crate::policy::{Access, Settings};
 use crate::store::{Member, Person, Tx};
@@ -25,6 +26,7 @@ pub struct ProjectView {
     pub public_url: Option<String>,
     /// Whether a webhook is set. Its URL is a secret.
     pub notify: bool,
+    pub pauses: Vec<Pause>,
 }
 
 impl Service {
@@ -66,6 +68,7 @@ impl Service {
                 settings: tx.settings(project.id)?,
                 public_url: tx.public_url()?,
                 notify: tx.notify_url(project.id)?.is_some(),
+                pauses: tx.pauses(project.id)?,
             })
         })
     }
@@ -99,6 +102,10 @@ impl Service {
                     return Err(unknown("unknown_key", "setting", &key, keys));
                 }
             };
+            // Either one decides where approval links go, and `public_url` does so for every project.
+            if change.is_some() {
+                who.require_person_for_store(tx, &owner.member.person, &format!("changing {key}"))?;
+            }
             owner.record_changes(tx, change.into_iter().collect(), None)
         })
     }
@@ -108,6 +115,7 @@ impl Service {
         let saved = self.save(commit, |tx| {
             let actor = who.actor(tx)?;
             let project = &actor.owner("remove it")?.project;
+            actor.require_person(tx, "removing a project")?;
             tx.remove_project(project.id)?;
             let change = Change::new("project", &project.name, (), false)
                 .detail("with its permissions, connections and History");

@@ -1,7 +1,7 @@
 //! What every save shares: all or nothing, History in the same transaction, dry runs and confirmation.
 
-use super::Service;
 use super::actor::Actor;
+use super::{Service, Who};
 use crate::analysis::Change;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Name;
@@ -45,6 +45,11 @@ impl Commit<'_> {
 }
 
 impl Service {
+    /// Fails as a widening save would, for a front that must know before it starts a server.
+    pub fn require_person(&mut self, who: &Who, purpose: &str) -> Result<()> {
+        self.read(|tx| who.actor(tx)?.require_person(tx, purpose))
+    }
+
     pub(super) fn save(&mut self, commit: Commit, work: impl FnOnce(&Tx) -> Result<Saved>) -> Result<Saved> {
         self.transact(commit, |tx| {
             let saved = work(tx)?;
@@ -57,22 +62,24 @@ impl Service {
     }
 
     pub(super) fn transact<T>(&mut self, commit: Commit, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let attempt = || {
-            let tx = self.begin_write(Durability::PowerCut)?;
-            let done = work(&tx)?;
-            if !commit.is_dry() {
-                tx.commit()?;
-            }
-            Ok(done)
+        let done = if commit.is_dry() {
+            self.begin_write(Durability::PowerCut).and_then(|mut tx| {
+                tx.is_dry_run = true;
+                work(&tx)
+            })
+        } else {
+            self.write(work)
         };
-        attempt()
-            .map_err(|error: Error| if error.kind == ErrorKind::Failed { error.at("nothing was saved") } else { error })
+        done.map_err(|error: Error| if error.kind == ErrorKind::Failed { error.at("nothing was saved") } else { error })
     }
 }
 
 impl Actor<'_> {
     /// Writes one History row for each change, and tells running gateways to look again.
     pub fn record_changes(&self, tx: &Tx, changes: Vec<Change>, connection: Option<&Name>) -> Result<Saved> {
+        if let Some(widening) = changes.iter().find(|change| change.widens) {
+            self.require_person(tx, &format!("widening {}", widening.key))?;
+        }
         if !changes.is_empty() {
             let events = changes.iter().map(|change| Event {
                 tool: change.tool.as_ref().map(ToString::to_string),

@@ -4,7 +4,7 @@ use super::connections::holds;
 use super::policy::suggest;
 use super::{Service, Who};
 use crate::error::{Error, Result};
-use crate::guard::{Action, Caller, Case, Rules};
+use crate::guard::{Action, Caller, Case, Pause, Rules};
 use crate::model::{Autonomy, Digest, Name, ScopeName, ToolRef};
 use crate::policy::{Agent, Policy, Reach};
 use crate::store::{Link, Member, Project, Tx};
@@ -36,6 +36,15 @@ pub(super) struct Situation {
     pub action: Action,
     pub agent: Name,
     pub assistant: Option<Assistant>,
+    pub pauses: Vec<Pause>,
+}
+
+/// A project at one moment, for many decisions.
+pub struct Snapshot {
+    pub revision: i64,
+    pub policy: Policy,
+    pub assistants: Vec<Assistant>,
+    pub pauses: Vec<Pause>,
 }
 
 /// Puts a query to rules that are already loaded, and hands the case to `show`.
@@ -43,6 +52,7 @@ pub fn simulate<T>(
     rules: &Rules,
     query: &Query,
     assistant: Option<&Assistant>,
+    pauses: &[Pause],
     show: impl FnOnce(&Case) -> T,
 ) -> Result<T> {
     if query.agent.is_some() && query.autonomy.is_some() {
@@ -55,7 +65,7 @@ pub fn simulate<T>(
     let what_if = query.autonomy.filter(|_| tie.is_none()).map(Agent::with);
     let (name, agent) = rules.policy.agent(tie.or(query.agent.as_ref()))?;
     let (name, agent) = what_if.as_ref().map_or((Some(&name), agent), |agent| (None, agent));
-    Ok(show(&case(rules.policy, &action, name, agent, assistant)))
+    Ok(show(&case(rules.policy, &action, name, agent, assistant).under(pauses)))
 }
 
 pub(super) fn case<'a>(
@@ -96,7 +106,7 @@ pub(super) fn calling_agent(link: Option<&Link>, named: Option<&Name>) -> Name {
 }
 
 impl Situation {
-    /// `live` is the definition that a running server has for the tool, which counts over the one on record.
+    /// `live` is the definition that a running server has for the tool, which may differ from the one on record.
     pub fn load(
         tx: &Tx,
         project: &Project,
@@ -108,9 +118,8 @@ impl Situation {
         let agent = calling_agent(link, agent);
         let mut policy = tx.policy_for_call(project.id, tool, &agent)?;
         let mut action = Rules::new(&policy).resolve(tool)?;
-        if live.is_some() && policy.entry(&action.id).is_none_or(|entry| entry.reported != live) {
-            policy.entry_mut(&action.id).reported = live;
-            action = Rules::new(&policy).resolve(tool)?;
+        if let Some(running) = live {
+            action = action.as_served(running);
         }
         let agent = policy.agent(Some(&agent))?.0;
         let mut assistant = None;
@@ -119,7 +128,7 @@ impl Situation {
             policy = tx.add_scopes(project.id, policy, &needed)?;
             assistant = Some(Assistant::new(project, link, &policy, tx.granted_among(link, &needed)?));
         }
-        Ok(Self { policy, action, agent, assistant })
+        Ok(Self { policy, action, agent, assistant, pauses: tx.pauses(project.id)? })
     }
 
     pub fn load_or_suggest(
@@ -140,7 +149,7 @@ impl Situation {
 
     pub fn case(&self) -> Result<Case<'_>> {
         let (_, agent) = self.policy.agent(Some(&self.agent))?;
-        Ok(case(&self.policy, &self.action, Some(&self.agent), agent, self.assistant.as_ref()))
+        Ok(case(&self.policy, &self.action, Some(&self.agent), agent, self.assistant.as_ref()).under(&self.pauses))
     }
 }
 
@@ -151,19 +160,19 @@ impl Service {
             let link = query.connection.as_ref().map(|name| actor.link(tx, name)).transpose()?;
             let found =
                 Situation::load_or_suggest(tx, &actor.project, link.as_ref(), &query.tool, query.agent.as_ref())?;
-            simulate(&Rules::new(&found.policy), query, found.assistant.as_ref(), show)
+            simulate(&Rules::new(&found.policy), query, found.assistant.as_ref(), &found.pauses, show)
         })
     }
 
     /// The whole policy and every connection as of one moment, for many decisions at once.
-    pub fn snapshot(&mut self, who: &Who, with_assistants: bool) -> Result<(Project, Policy, Vec<Assistant>)> {
+    pub fn snapshot(&mut self, who: &Who, with_assistants: bool) -> Result<Snapshot> {
         self.read(|tx| {
             let project = who.actor(tx)?.project;
             let policy = tx.policy(project.id, &Reach::All)?;
             let usable = |member: &Member, granted| usable(member, &policy, granted);
             let links = if with_assistants { tx.each_grant(project.id, None, usable)? } else { Vec::new() };
             let assistants = links.into_iter().map(|(link, usable)| Assistant::with(&project, &link, usable)).collect();
-            Ok((project, policy, assistants))
+            Ok(Snapshot { revision: project.revision, policy, assistants, pauses: tx.pauses(project.id)? })
         })
     }
 }

@@ -6,6 +6,7 @@ use super::requests::about;
 use super::{Commit, Proof, Service, TokenView, Who};
 use crate::approval::{Kind, Request, Status, TokenText, beyond_sign_in, next_step};
 use crate::error::{Error, Result};
+use crate::guard::Pause;
 use crate::model::limits;
 use crate::store::{EventKind, Token, Tx};
 use serde_json::json;
@@ -51,21 +52,26 @@ impl Service {
     }
 
     pub fn inspect(&mut self, who: &Who, typed: &TokenText) -> Result<TokenView> {
-        let view = self.read_timed(|tx| {
+        self.read_timed(|tx| {
             let actors = who.actors(tx)?;
             let (actor, token) = find(tx, &actors, typed)?;
             actor.full_view(tx, &token)
-        })?;
-        if view.ticket.status == Status::Expired {
-            // A store that cannot be written can still be read, and approves nothing.
-            let _ = self.remember(view.ticket.expires_at.min(view.now));
-        }
-        Ok(view)
+        })
     }
 
     /// For a caller that waits on a token which it was handed.
     pub fn token_status(&mut self, token: &TokenText) -> Result<Option<Status>> {
         self.read_timed(|tx| Ok(tx.token(token)?.map(|found| found.life.status(tx.now))))
+    }
+
+    /// Whether a caller that waits on this token can stop: it is decided or closed, or its caller is paused.
+    pub fn is_settled(&mut self, token: &TokenText) -> Result<bool> {
+        self.read_timed(|tx| {
+            let Some(Token { project, asking, life, .. }) = tx.token(token)? else { return Ok(true) };
+            let pauses = tx.pauses(project)?;
+            let is_paused = Pause::covering(&pauses, Some(&asking.agent), asking.connection.as_ref()).is_some();
+            Ok(is_paused || life.status(tx.now) != Status::Pending)
+        })
     }
 
     /// Decides all of the tokens, or none.
@@ -83,17 +89,20 @@ impl Service {
         let answered = self.transact(commit, |tx| {
             let actors = who.actors(tx)?;
             let mut views: Vec<TokenView> = Vec::new();
-            let mut takes_code = Vec::new();
+            let mut decided = Vec::new();
             for typed in tokens {
                 let (actor, mut token) = find(tx, &actors, typed)?;
                 if views.iter().all(|view| view.ticket.token != token.text) {
-                    takes_code.extend(actor.decide(tx, &mut token, answer)?.map(|purpose| (actor, purpose)));
+                    decided.push((actor, actor.decide(tx, &mut token, answer)?));
                     views.push(actor.brief_view(tx, &token)?);
                 }
             }
             // Last, so that no code is asked for, and spent, on what would fail anyway.
-            for (actor, purpose) in takes_code.into_iter().filter(|_| !commit.is_dry()) {
-                who.require_code(tx, &actor.member.person, purpose)?;
+            for (actor, takes_code) in decided.into_iter().filter(|_| *answer == Answer::Approve) {
+                match takes_code {
+                    Some(purpose) => who.require_code(tx, &actor.member.person, purpose)?,
+                    None => actor.require_person(tx, "signing")?,
+                }
             }
             Ok(views)
         });

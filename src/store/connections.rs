@@ -104,6 +104,17 @@ impl Tx<'_> {
         self.run(sql, [link.connection]).map(drop)
     }
 
+    /// Whether that project, or with `None` any project, has a connection or lost its last one to an agent's command.
+    pub fn guards_an_assistant(&self, project: Option<ProjectId>) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM projects p WHERE id = coalesce(?1, id) AND NOT removed
+                   AND (disconnected_by_agent OR EXISTS (SELECT 1 FROM links WHERE project = p.id)))";
+        self.one(sql, [project], |row| row.get(0))
+    }
+
+    pub fn set_disconnected_by_agent(&self, project: ProjectId, by_agent: bool) -> Result<()> {
+        self.run("UPDATE projects SET disconnected_by_agent = ?2 WHERE id = ?1", (project, by_agent)).map(drop)
+    }
+
     pub fn granted(&self, link: &Link) -> Result<BTreeSet<ScopeName>> {
         scopes(&self.grant(link)?)
     }

@@ -5,6 +5,7 @@ mod definitions;
 mod history;
 mod open;
 pub mod pages;
+mod pauses;
 mod people;
 mod policy_load;
 mod policy_save;
@@ -41,6 +42,8 @@ pub struct Tx<'s> {
     db: &'s Connection,
     /// The one moment at which all of it happens.
     pub now: Time,
+    /// It will be rolled back.
+    pub is_dry_run: bool,
     /// Where this transaction has moved a History chain to. The project's row is told once, at the commit.
     head: Cell<Option<(ProjectId, Chain)>>,
 }
@@ -54,8 +57,8 @@ impl Store {
     pub fn begin_write(&mut self, durability: Durability, now: impl FnOnce() -> Time) -> Result<Tx<'_>> {
         if self.durability != Some(durability) {
             self.db.execute_batch(match durability {
-                Durability::PowerCut => "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
-                Durability::KilledProcess => "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON",
+                Durability::PowerCut => "PRAGMA synchronous = FULL",
+                Durability::KilledProcess => "PRAGMA synchronous = NORMAL",
             })?;
             self.durability = Some(durability);
         }
@@ -66,7 +69,7 @@ impl Store {
     }
 
     fn begin(&mut self, sql: &str, now: Time) -> Result<Tx<'_>> {
-        let tx = Tx { db: &self.db, now, head: Cell::new(None) };
+        let tx = Tx { db: &self.db, now, is_dry_run: false, head: Cell::new(None) };
         tx.run(sql, [])?;
         Ok(tx)
     }

@@ -16,6 +16,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/004_unfiled_history.sql"),
     include_str!("migrations/005_scale.sql"),
     include_str!("migrations/006_growth.sql"),
+    include_str!("migrations/007_safety.sql"),
 ];
 /// "pmct": tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x706d_6374;
@@ -25,6 +26,8 @@ pub const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 pub struct Store {
     pub(super) db: Connection,
     pub(super) durability: Option<Durability>,
+    /// Whether a lock is waited for.
+    waits: bool,
 }
 
 impl Store {
@@ -58,6 +61,8 @@ impl Store {
         db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, true)?;
         // Otherwise SQLite compiles a statement again whenever a bound value might suit another plan.
         db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        // On macOS only these reach the disk itself. Any connection may run a checkpoint, even one that only reads.
+        db.execute_batch("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON; PRAGMA secure_delete = ON")?;
         let version = {
             let snapshot = db.transaction()?;
             version(&snapshot, may_be_empty)?
@@ -69,11 +74,12 @@ impl Store {
         if version < MIGRATIONS.len() {
             migrate(&mut db, may_be_empty)?;
         }
-        Ok(Self { db, durability: None })
+        Ok(Self { db, durability: None, waits: true })
     }
 
     /// A lock is then an error at once, and no commit checkpoints: `on_commit` hears the pages in the log.
     pub fn never_wait(&mut self, on_commit: impl Fn(u32) + Send + 'static) -> Result<()> {
+        self.waits = false;
         self.db.busy_timeout(Duration::ZERO)?;
         Ok(self.db.wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, pages: i32| {
             on_commit(pages.unsigned_abs());
@@ -84,6 +90,17 @@ impl Store {
     /// Moves what it can from the log into the file, and keeps no one waiting.
     pub fn checkpoint(&mut self) -> Result<()> {
         Ok(self.db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
+    }
+
+    /// Moves all of the write-ahead log into the file, and truncates it. `false` if a reader or writer was in the way.
+    pub fn empty_log(&mut self) -> Result<bool> {
+        // Waiting here would hold the write lock, and so hold up calls.
+        self.db.busy_timeout(Duration::ZERO)?;
+        let was_busy = self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+        if self.waits {
+            self.db.busy_handler(Some(wait_for_lock))?;
+        }
+        Ok(!was_busy?)
     }
 
     /// Copies the store as it is at one moment into `target`, an empty file, while others go on writing.

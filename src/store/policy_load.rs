@@ -62,7 +62,7 @@ impl Tx<'_> {
         let mut loader = Loader::new(self, project)?;
         loader.part("agent", agent.key())?;
         match tool {
-            ToolRef::Full(id) if id.connector.is_app() => return Ok(loader.policy),
+            ToolRef::Full(id) if id.connector.is_app() => loader.plain_namesakes(&id.name)?,
             ToolRef::Full(id) if id.connector.is_server() => {
                 if !loader.connector(&id.connector)? {
                     // Whether there is any server decides how an unknown one is read.

@@ -90,6 +90,13 @@ impl Tx<'_> {
         self.all(sql, (project, self.now), token)
     }
 
+    pub fn any_token_expired_since(&self, time: Time) -> Result<bool> {
+        let sql =
+            "SELECT EXISTS (SELECT 1 FROM tokens INDEXED BY tokens_open WHERE project IN (SELECT id FROM projects)
+                   AND closed_at IS NULL AND expires_at > ?1 AND expires_at <= ?2)";
+        self.one(sql, (time, self.now), |row| row.get(0))
+    }
+
     pub fn pending_count(&self, project: ProjectId, caller: &str) -> Result<u32> {
         let sql = "SELECT count(*) FROM tokens INDEXED BY tokens_by_caller
                    WHERE project = ?1 AND caller = ?2 AND closed_at IS NULL AND expires_at > ?3 AND status = 'pending'";

@@ -2,6 +2,7 @@
 
 use super::EventKind;
 use crate::approval::{Status, TokenText};
+use crate::model::text::without_invisible;
 use crate::model::{Digest, Level, Name, Role, ScopeName, State, Time};
 use crate::policy::Pin;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
@@ -16,7 +17,7 @@ macro_rules! text_column {
         }
         impl FromSql for $name {
             fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-                value.as_str()?.parse().map_err(FromSqlError::other)
+                without_invisible(value.as_str()?).parse().map_err(FromSqlError::other)
             }
         }
     )+};

@@ -174,10 +174,10 @@ fn apply_does_not_loosen_an_emergency_off_without_force() {
 #[test]
 fn a_confirmed_save_fails_if_its_plan_has_changed() {
     use permitctl::analysis::Edit;
-    use permitctl::service::{Commit, Proof, Service, Who};
+    use permitctl::service::{Commit, Service, Who};
     let shop = Sandbox::new();
     let mut service = Service::open(&shop.store()).unwrap();
-    let who = Who { project: None, person: None, account: permitctl::os::account(), proof: Proof::None };
+    let who = Who::on_account(permitctl::os::account());
     let edit = Edit::Set(vec!["pr.create".parse().unwrap()], "allow".parse().unwrap());
     let plan = service.edit(&who, &edit, Commit::DryRun).unwrap();
     shop.ok("set pr.create off");

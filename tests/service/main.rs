@@ -12,7 +12,7 @@ mod relay;
 
 use common::Sandbox;
 use permitctl::model::Time;
-use permitctl::service::{Proof, Service, Who};
+use permitctl::service::{Service, Who};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -32,7 +32,7 @@ impl Shop {
         let clock = time.clone();
         let mut service =
             Service::create(&sandbox.store()).unwrap().with_clock(move || Time(clock.load(Ordering::SeqCst)));
-        let who = Who { project: None, person: None, account: permitctl::os::account(), proof: Proof::None };
+        let who = Who::on_account(permitctl::os::account());
         service.init(&who, &parse("shop"), Some(&parse("alice")), permitctl::service::Commit::Now).unwrap();
         Self { sandbox, service, who, time }
     }

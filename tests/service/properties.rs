@@ -33,7 +33,7 @@ fn from_file(policy: &Policy, action: (&str, &str), agent: usize, scopes: Option
     let usable = scopes.map(|scopes| Arc::new(scopes.iter().map(|scope| parse(scope)).collect()));
     let assistant =
         usable.map(|usable| Assistant { name: parse("laptop"), project: parse("shop"), agent: None, usable });
-    simulate(&Rules::new(policy), &query(action, agent, false), assistant.as_ref(), in_words).unwrap()
+    simulate(&Rules::new(policy), &query(action, agent, false), assistant.as_ref(), &[], in_words).unwrap()
 }
 
 /// How near a decision of the model is to `execute`.

@@ -50,6 +50,7 @@ impl Service {
                 return Err(Error::refused("owner_only", message)
                     .hint("one login serves them all, so ask someone who owns each of those projects"));
             }
+            who.require_person_for_store(tx, &inviter, "inviting")?;
             let public_url = tx.public_url()?;
             let mut notes = vec![format!("whoever opens this link can sign in as {name}, so send it in private")];
             if tx.login(person.id, true)?.is_some() {

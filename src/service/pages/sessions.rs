@@ -113,7 +113,7 @@ impl Service {
 }
 
 fn acting(person: &Person, account: &str, proof: Proof) -> Who {
-    Who { project: None, person: Some(person.name.clone()), account: account.to_owned(), proof }
+    Who { person: Some(person.name.clone()), proof, ..Who::on_account(account) }
 }
 
 fn password_hash(tx: &Tx, person: &Person) -> Result<Option<String>> {
