@@ -1,8 +1,17 @@
 //! How an MCP server is reached, with its secrets kept apart from what may be shown.
 
+mod credentials;
+mod randomness;
+mod references;
+mod secrets;
+
+pub use credentials::looks_secret;
+
 use crate::error::{Error, Result};
 use crate::model::text::is_legal_on_wire;
 use crate::model::{ConnectorId, Secret, text::quoted};
+use references::{Fallback, Reference, references};
+use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -29,32 +38,6 @@ pub enum Transport {
     Http { url: String, headers: BTreeMap<String, String> },
 }
 
-/// Whether the name of a variable, header or flag says that its value is a credential.
-pub fn looks_secret(name: &str) -> bool {
-    const ENDINGS: [&str; 9] =
-        ["token", "key", "secret", "password", "passwd", "credentials", "authorization", "auth", "cookie"];
-    let name = name.to_ascii_lowercase();
-    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
-    words.any(|word| word == "pat" || ENDINGS.iter().any(|ending| word.ends_with(ending)))
-}
-
-/// `${NAME}`, or `${NAME:-default}`.
-struct Reference<'a> {
-    name: &'a str,
-    default: Option<&'a str>,
-}
-
-/// Splits at the first reference: the text before it, the reference, and the rest.
-fn split_reference(text: &str) -> Option<(&str, Reference<'_>, &str)> {
-    text.match_indices("${").find_map(|(at, _)| {
-        let tail = &text[at + 2..];
-        let (name, rest) = tail.split_at(tail.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?);
-        let (default, rest) = rest.split_once('}').filter(|_| !name.is_empty())?;
-        let default = if default.is_empty() { None } else { Some(default.strip_prefix(":-")?) };
-        Some((&text[..at], Reference { name, default }, rest))
-    })
-}
-
 fn invalid(message: String) -> Error {
     Error::input("invalid_server", message)
 }
@@ -77,6 +60,17 @@ impl Transport {
         }
     }
 
+    /// The credentials inside the values of a revealed transport, such as the password in a `DATABASE_URL`.
+    /// A server may repeat one of these alone.
+    pub fn credentials(&self) -> Vec<Secret> {
+        let mut copy = self.clone();
+        let inside = |text: &mut String| {
+            let found = credentials::in_argument("", text).into_iter();
+            Vec::from_iter(found.map(|part| Secret::new(&text[part.span])))
+        };
+        copy.texts_mut().into_iter().flat_map(inside).collect()
+    }
+
     /// Error messages name keys and never values, which may be secret.
     fn validate(&self) -> Result<()> {
         match self {
@@ -90,7 +84,7 @@ impl Transport {
             }
             Self::Http { url, headers } => {
                 let is_http = url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-                if !is_http && split_reference(url).is_none() {
+                if !is_http && references(url).next().is_none() {
                     return Err(invalid("the URL is not a valid http or https address".into())
                         .hint("write it like https://example.com/mcp"));
                 }
@@ -131,122 +125,63 @@ impl Server {
         self.transport.as_ref().map_or(Ok(()), Transport::validate)
     }
 
-    /// Turns written-out values into secrets, leaving references in their place: each value of
-    /// `env` and `headers`, a URL's credentials and query values, and the value of a flag such as `--api-key`.
+    /// Turns written-out values into secrets, and leaves references in their place: every literal part of an `env`
+    /// or header value, and each credential in the command, the folder or the URL. Doing it twice changes nothing.
     ///
     /// Returns the names of those that look like credentials. Secrets that nothing refers to are dropped.
     pub fn conceal(&mut self) -> Vec<String> {
-        let mut vault = Vault { kept: std::mem::take(&mut self.secrets), ..Vault::default() };
+        let stored = std::mem::take(&mut self.secrets);
         let Some(transport) = &mut self.transport else {
             return Vec::new();
         };
-        for text in transport.texts_mut() {
-            let mut rest = text.as_str();
-            while let Some((_, Reference { name, .. }, tail)) = split_reference(rest) {
-                vault.taken.insert(name.to_owned(), vault.kept.get(name).cloned());
-                rest = tail;
-            }
-        }
+        let mut secrets = Secrets::used_by(transport.texts_mut().into_iter().map(|text| text.as_str()), &stored);
         match transport {
-            Transport::Stdio { command, env, .. } => {
-                for (name, value) in env {
-                    *value = vault.hide(name, value);
-                }
+            Transport::Stdio { command, env, cwd } => {
+                env.iter_mut().for_each(|(name, value)| secrets.hide_value(name, value));
                 let mut previous = String::new();
-                for word in command.iter_mut().skip(1) {
-                    let hidden = vault.hide_in_argument(&previous, word);
-                    previous = std::mem::replace(word, hidden);
+                for word in command {
+                    secrets.hide_found(word, |text| credentials::in_argument(&previous, text));
+                    previous.clone_from(word);
+                }
+                if let Some(cwd) = cwd {
+                    secrets.hide_found(cwd, |text| credentials::in_argument("", text));
                 }
             }
             Transport::Http { url, headers } => {
-                for (name, value) in headers {
-                    *value = vault.hide(name, value);
-                }
-                *url = vault.hide_in_url(url);
+                headers.iter_mut().for_each(|(name, value)| secrets.hide_value(name, value));
+                secrets.hide_found(url, credentials::in_url);
             }
         }
-        self.secrets = vault.taken.into_iter().filter_map(|(name, secret)| Some((name, secret?))).collect();
-        vault.credentials
+        let (secrets, credentials) = secrets.finish();
+        self.secrets = secrets;
+        credentials
     }
 
     /// The transport with each reference filled in, from the secrets or else from `environment`.
     pub fn reveal(&self, mut environment: impl FnMut(&str) -> Option<String>) -> Result<Option<Transport>> {
+        let mut value_of = |name: &str| {
+            let stored = self.secrets.get(name).map(|secret| secret.expose().to_owned());
+            stored.or_else(|| environment(name)).ok_or_else(|| {
+                Error::failed("missing_secret", format!("${{{name}}} has no value")).hint(format!(
+                    "set {name} in the environment, or store it: permitctl server set NAME --secret {name}=VALUE"
+                ))
+            })
+        };
         let mut transport = self.transport.clone();
         for text in transport.iter_mut().flat_map(Transport::texts_mut) {
-            let (mut filled, mut rest) = (String::new(), text.as_str());
-            while let Some((before, Reference { name, default }, tail)) = split_reference(rest) {
-                let stored = self.secrets.get(name).map(|secret| secret.expose().to_owned());
-                let value = stored.or_else(|| environment(name)).filter(|value| default.is_none() || !value.is_empty());
-                let value = value.or(default.map(str::to_owned)).ok_or_else(|| {
-                    Error::failed("missing_secret", format!("${{{name}}} has no value")).hint(format!(
-                        "set {name} in the environment, or store it: permitctl server set NAME --secret {name}=VALUE"
-                    ))
-                })?;
-                filled.extend([before, &value]);
-                rest = tail;
+            let (mut filled, mut done) = (String::new(), 0);
+            for Reference { span, name, fallback } in references(text) {
+                let value = match (value_of(name), fallback) {
+                    (Ok(value), _) if !value.is_empty() => value,
+                    (value, None) => value?,
+                    (_, Some(Fallback::Text(text))) => text.to_owned(),
+                    (_, Some(Fallback::Variable(other))) => value_of(other)?,
+                };
+                filled.extend([&text[done..span.start], &value]);
+                done = span.end;
             }
-            *text = filled + rest;
+            *text = filled + &text[done..];
         }
         Ok(transport)
-    }
-}
-
-#[derive(Default)]
-struct Vault {
-    kept: BTreeMap<String, Secret>,
-    /// Every name in use; `None` where the environment gives the value.
-    taken: BTreeMap<String, Option<Secret>>,
-    credentials: Vec<String>,
-}
-
-impl Vault {
-    fn hide(&mut self, label: &str, value: &str) -> String {
-        if value.is_empty() || split_reference(value).is_some() {
-            return value.to_owned();
-        }
-        if looks_secret(label) || url::Url::parse(value).is_ok_and(|url| url.password().is_some()) {
-            self.credentials.push(label.to_owned());
-        }
-        let mut name =
-            label.trim_start_matches('-').to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        while name.is_empty() || self.taken.contains_key(&name) {
-            name.push('_');
-        }
-        let reference = format!("${{{name}}}");
-        self.taken.insert(name, Some(Secret::new(value)));
-        reference
-    }
-
-    fn hide_in_argument(&mut self, previous: &str, word: &str) -> String {
-        let secret_flag = |flag: &str| flag.starts_with('-') && !flag.contains('=') && looks_secret(flag);
-        let secret_name = |name: &str| !name.contains(['/', ' ']) && looks_secret(name);
-        if secret_flag(previous) && !word.starts_with('-') {
-            return self.hide(previous, word);
-        }
-        if word.contains("://") {
-            return self.hide_in_url(word);
-        }
-        // `--api-key=VALUE`, `TOKEN=VALUE` and `Authorization: VALUE`.
-        match word.find(['=', ':']).filter(|at| secret_name(&word[..*at])) {
-            Some(at) => word[..=at].to_owned() + &self.hide(&word[..at], &word[at + 1..]),
-            None => word.to_owned(),
-        }
-    }
-
-    fn hide_in_url(&mut self, url: &str) -> String {
-        let (address, query) = url.split_once('?').map_or((url, None), |(address, query)| (address, Some(query)));
-        let login = address.split_once("://").and_then(|(scheme, rest)| {
-            let (login, _) = rest.split('/').next()?.rsplit_once('@')?;
-            Some(format!("{scheme}://{}{}", self.hide("URL_AUTH", login), &rest[login.len()..]))
-        });
-        let mut hidden = login.unwrap_or_else(|| address.to_owned());
-        for (index, pair) in query.into_iter().flat_map(|query| query.split('&')).enumerate() {
-            hidden.push(if index == 0 { '?' } else { '&' });
-            hidden += &match pair.split_once('=') {
-                Some((key, value)) => format!("{key}={}", self.hide(&format!("URL_{key}"), value)),
-                None => pair.to_owned(),
-            };
-        }
-        hidden
     }
 }
