@@ -3,10 +3,6 @@
 use crate::model::text::harmless_json;
 use crate::model::{Arguments, OutlineRow};
 
-/// Past these, an outline would be wider than a phone or many times the size of the JSON.
-const OUTLINE_DEPTH: usize = 8;
-const OUTLINE_ROWS: usize = 5_000;
-
 pub enum Layout {
     /// Each row, with the number of lists and objects that end after it.
     Outline(Vec<(OutlineRow, usize)>),
@@ -15,10 +11,9 @@ pub enum Layout {
 
 impl Layout {
     pub fn of(arguments: &Arguments) -> Self {
-        let rows = arguments.outline();
-        if rows.len() > OUTLINE_ROWS || rows.iter().any(|row| row.depth > OUTLINE_DEPTH) {
+        let Some(rows) = arguments.short_outline() else {
             return Self::Json(harmless_json(arguments.raw().get()).into_owned());
-        }
+        };
         let next_depths = rows.iter().skip(1).map(|row| row.depth).chain([0]);
         let endings: Vec<_> = rows.iter().zip(next_depths).map(|(row, next)| row.depth.saturating_sub(next)).collect();
         Self::Outline(rows.into_iter().zip(endings).collect())

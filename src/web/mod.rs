@@ -1,9 +1,10 @@
-//! The approval pages: rendered on the server, with no script and nothing from outside.
+//! The approval pages: rendered on the server, with nothing from outside. They work without script.
 //!
 //! A request is read on the runtime's thread. All the rest, from the store to the HTML, is plain blocking code on a
 //! worker, so that no page holds up a gateway call.
 
 mod arguments;
+mod confirm;
 mod connection;
 mod context;
 mod enroll;
@@ -33,13 +34,16 @@ struct Site {
     address: SocketAddr,
     workers: Workers,
     throttle: Throttle,
+    /// Ties page keys to this listener. A program that takes over the port later reads only keys that are dead.
+    salt: [u8; 32],
 }
 
 /// The pages of the store at `store`, for a listener on `address`. The store is first opened for the first visitor.
 ///
 /// Each request must carry its peer as the extension `axum::extract::ConnectInfo<SocketAddr>`.
 pub fn router(store: &Path, address: SocketAddr) -> Result<axum::Router> {
-    let site = Site { address, workers: Workers::new(store), throttle: Throttle::default() };
+    let site =
+        Site { address, workers: Workers::new(store), throttle: Throttle::default(), salt: crate::os::random()? };
     Ok(axum::Router::new().fallback(serve).with_state(Arc::new(site)))
 }
 

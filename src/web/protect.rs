@@ -6,10 +6,10 @@ use crate::model::{Digest, Secret};
 use cookie::{Cookie, SameSite, time::Duration};
 use std::net::SocketAddr;
 use subtle::ConstantTimeEq;
-use url::Url;
+use url::{Host, Url};
 
-const POLICY: &str =
-    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; form-action 'self'; \
+                      base-uri 'none'; frame-ancestors 'none'";
 
 /// On every response. Browsers heed the last only over https.
 pub const HEADERS: [(&str, &str); 9] = [
@@ -35,6 +35,8 @@ pub enum Jar {
     Session,
     /// Ties the forms that come before a sign-in to one browser.
     Browser,
+    /// The page key, on a host whose cookies reach no other program.
+    Key,
 }
 
 impl Origins {
@@ -67,11 +69,25 @@ impl Origins {
         if visit.is_post() && !is_ours { Err(foreign_form()) } else { Ok(()) }
     }
 
+    /// Whether a cookie that is set in answer to `visit` reaches only us. Browsers send a host's cookies to all its
+    /// ports, but a secure one only to a port that has the host's certificate. Loopback needs no certificate.
+    pub fn keeps_cookies_private(&self, visit: &Visit) -> bool {
+        let is_remote = |url: &Url| match url.host() {
+            Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() != Some("localhost"),
+            Some(Host::Ipv4(address)) => !address.is_loopback(),
+            Some(Host::Ipv6(address)) => !address.is_loopback(),
+            None => false,
+        };
+        let origin = format!("https://{}", visit.header("host").unwrap_or_default());
+        self.allows(&origin) && origin.parse().is_ok_and(|url| is_remote(&url))
+    }
+
     /// The prefix keeps a sibling domain from planting the cookie.
     pub fn cookie_name(&self, jar: Jar) -> String {
         let name = match jar {
             Jar::Session => "permitctl-session",
             Jar::Browser => "permitctl-browser",
+            Jar::Key => "permitctl-key",
         };
         [if self.is_secure { "__Host-" } else { "" }, name].concat()
     }
@@ -90,8 +106,12 @@ pub fn form_token(cookie: &Secret) -> String {
 }
 
 pub fn check_form(visit: &Visit, cookie: Option<&Secret>) -> Result<()> {
-    let fits = |cookie| form_token(cookie).as_bytes().ct_eq(visit.form.get("csrf").as_bytes()).into();
+    let fits = |cookie| is_same(&form_token(cookie), visit.form.get("csrf"));
     if visit.is_post() && !cookie.is_some_and(fits) { Err(foreign_form()) } else { Ok(()) }
+}
+
+pub fn is_same(secret: &str, given: &str) -> bool {
+    secret.as_bytes().ct_eq(given.as_bytes()).into()
 }
 
 fn foreign_form() -> Error {

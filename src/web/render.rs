@@ -1,6 +1,7 @@
 //! Replies: pages, redirects, and errors in words for a browser.
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::guard::Pause;
 use crate::model::Name;
 use crate::model::text::{harmless, harmless_lines};
 use askama::Template;
@@ -28,6 +29,10 @@ pub struct Frame {
     /// Who is signed in.
     pub person: Option<Name>,
     pub csrf: String,
+    /// The page key, if this request has shown it or a code. Forms send it back.
+    pub key: String,
+    /// The pauses in the person's projects, each with its project.
+    pub pauses: Vec<(Name, Pause)>,
 }
 
 pub struct Reply {

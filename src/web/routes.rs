@@ -19,6 +19,7 @@ pub enum Route {
     /// Open too, and it hashes a password.
     Password(fn(&mut Context) -> Result<Reply>),
     SignedIn(fn(&mut Context, &Session) -> Result<Reply>),
+    SignOut,
     Missing,
 }
 
@@ -28,10 +29,11 @@ impl Route {
         let method = if method == Method::HEAD { "GET" } else { method.as_str() };
         match (method, segments(path).as_slice()) {
             ("GET", ["style.css"]) => Self::asset("text/css; charset=utf-8", include_str!("assets/style.css")),
+            ("GET", ["key.js"]) => Self::asset("text/javascript; charset=utf-8", include_str!("assets/key.js")),
             ("GET", ["icon.svg"]) => Self::asset("image/svg+xml", include_str!("assets/icon.svg")),
             ("GET", ["sign-in"]) => Self::Open(sign_in::show),
             ("POST", ["sign-in"]) => Self::Password(sign_in::submit),
-            ("POST", ["sign-out"]) => Self::SignedIn(sign_in::sign_out),
+            ("POST", ["sign-out"]) => Self::SignOut,
             ("GET", ["enroll", _]) => Self::Open(enroll::show),
             ("POST", ["enroll", _]) => Self::Password(enroll::choose_password),
             ("POST", ["enroll", _, "confirm"]) => Self::Open(enroll::confirm),

@@ -6,7 +6,7 @@ use super::routes::{self, destination};
 use crate::error::{Error, Result};
 use crate::model::Secret;
 use crate::os;
-use crate::service::pages::{Credentials, Session};
+use crate::service::pages::Credentials;
 use askama::Template;
 use std::time::{Duration, Instant};
 
@@ -69,8 +69,4 @@ pub fn submit(cx: &mut Context) -> Result<Reply> {
             Ok(Reply { not_before: Some(started + FAILURE_TAKES), ..reply })
         }
     }
-}
-
-pub fn sign_out(cx: &mut Context, _: &Session) -> Result<Reply> {
-    cx.switch_session(None).map(|()| Reply::redirect("/sign-in"))
 }

@@ -34,6 +34,10 @@ impl Fields {
         self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &(String, String)> {
+        self.0.iter()
+    }
+
     pub fn get(&self, name: &'static str) -> &str {
         self.all(name).next().unwrap_or_default()
     }

@@ -247,5 +247,55 @@ test("without JavaScript, a link from another site opens signed in, and that sit
   await page.getByRole("heading", { name: "Approve this call?" }).waitFor();
   await page.waitForLoadState();
   await press(page, "Approve");
+  await says(page, "Confirm with a code");
+  await giveRecoveryCode(page, world.alice.spare());
+  await press(page, "Confirm");
   assert.equal(world.run(["token", "inspect", link]).status, "approved");
+});
+
+test("without JavaScript, the request that one signs in for takes no second code", async (t) => {
+  const world = new World(t, browser);
+  await world.serve();
+  world.connect("claude", "changes");
+  const page = await world.open(world.ask("pr.create", "claude"), world.alice, { javaScriptEnabled: false });
+  await press(page, "Approve");
+  await says(page, "can now run once");
+});
+
+test("a program on another port gets the cookie, and approves nothing with it", async (t) => {
+  const world = new World(t, browser);
+  const url = await world.serve();
+  world.connect("claude", "changes");
+  const link = world.ask("pr.create", "claude");
+  let cookie = "";
+  const other = createServer((request, reply) => {
+    cookie = request.headers.cookie;
+    reply.setHeader("content-type", "text/html").end("<p>A preview</p>");
+  });
+  await once(other.listen(0, "127.0.0.1"), "listening");
+  world.endings.push(() => other.close());
+
+  const page = await world.open(url, world.alice);
+  assert.equal(page.url(), `${url}/`, "the key has left the address");
+  await page.goto(`http://127.0.0.1:${other.address().port}`);
+  assert.ok(cookie.includes("permitctl-session"));
+  assert.equal(await page.evaluate(() => localStorage.length), 0);
+  const stolen = await (await fetch(link, { headers: { cookie } })).text();
+  const fields = [...stolen.matchAll(/type="hidden" name="(\w+)" value="(\w*)"/g)].map((found) => [found[1], found[2]]);
+  const body = new URLSearchParams([...fields, ["answer", "approve"]]);
+  const replayed = await fetch(link, { method: "POST", headers: { cookie }, body });
+  assert.ok((await replayed.text()).includes("Confirm with a code"));
+  assert.equal(world.run(["token", "inspect", link]).status, "pending");
+
+  await page.goto(link);
+  await press(page, "Approve");
+  await says(page, "can now run once");
+
+  // A browser that has lost its storage is asked for a code.
+  await page.evaluate(() => localStorage.clear());
+  world.run(["pause", "--reason", "Checking the last mail"]);
+  await page.goto(link);
+  await inspect(page, "paused");
+  await press(page, "Withdraw");
+  await inspect(page, "confirm");
 });

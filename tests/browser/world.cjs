@@ -121,7 +121,7 @@ async function says(page, ...parts) {
 async function inspect(page, name) {
   const fetched = await page.evaluate(() => performance.getEntriesByType("resource").map((entry) => entry.name));
   assert.deepEqual(fetched.filter((url) => new URL(url).origin !== new URL(page.url()).origin), []);
-  assert.equal(await page.locator("script").count(), 0);
+  assert.equal(await page.locator('script:not([src="/key.js"])').count(), 0);
   await page.evaluate(axe.source);
   for (const [size, viewport] of Object.entries(SIZES)) {
     for (const colorScheme of ["dark", "light"]) {

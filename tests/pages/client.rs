@@ -25,6 +25,8 @@ pub struct Browser {
     pub headers: BTreeMap<&'static str, String>,
     /// From the last page that had a form.
     pub csrf: String,
+    /// The page key, as the pages' script keeps it.
+    pub key: String,
 }
 
 #[derive(Debug)]
@@ -45,7 +47,13 @@ impl Server {
 
     pub fn browser(&self) -> Browser {
         let headers = [("host", self.address.clone())].into();
-        Browser { address: self.address.clone(), cookies: BTreeMap::new(), headers, csrf: String::new() }
+        Browser {
+            address: self.address.clone(),
+            cookies: BTreeMap::new(),
+            headers,
+            csrf: String::new(),
+            key: String::new(),
+        }
     }
 }
 
@@ -123,6 +131,9 @@ impl Browser {
         if let Some(csrf) = page.between(r#"name="csrf" value=""#, "\"").first() {
             self.csrf = (*csrf).to_owned();
         }
+        if let Some(key) = page.between(r#"data-key=""#, "\"").into_iter().find(|key| !key.is_empty()) {
+            self.key = key.to_owned();
+        }
         page
     }
 
@@ -132,7 +143,11 @@ impl Browser {
 
     pub fn post(&mut self, path: &str, fields: &[(&str, &str)]) -> Page {
         let mut form = url::form_urlencoded::Serializer::new(String::new());
-        self.send("POST", path, &form.append_pair("csrf", &self.csrf).extend_pairs(fields).finish())
+        self.send(
+            "POST",
+            path,
+            &form.append_pair("csrf", &self.csrf).append_pair("key", &self.key).extend_pairs(fields).finish(),
+        )
     }
 
     #[track_caller]

@@ -89,15 +89,15 @@ fn history_leads_from_the_latest_row_to_the_first_with_none_missed() {
 #[test]
 fn any_name_has_a_page() {
     let site = Site::new("changes");
-    for name in ["..", "a/b?c=d&e#f%20", "<b>\u{202e}é"] {
+    for name in ["..", "a/b?c=d&e#f%20", "<i>é"] {
         site.sandbox.ok(&format!("connection add '{name}' --mode custom --code {}", site.alice.code()));
     }
     let mut alice = site.as_alice();
-    let list = alice.get("/connections").never_says("\u{202e}");
+    let list = alice.get("/connections").never_says("<i>é");
     let queries = list.between("href=\"/connection?", "\"");
     assert_eq!(queries.len(), 4);
     for query in queries {
-        alice.submit(&format!("/connection?{query}&project=shop"), &[]).says("Saved").never_says("\u{202e}");
+        alice.submit(&format!("/connection?{query}&project=shop"), &[]).says("Saved").never_says("<i>é");
     }
 }
 

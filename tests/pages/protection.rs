@@ -2,7 +2,7 @@ use crate::client::{Page, Site};
 use crate::common::PASSWORD;
 
 #[test]
-fn every_response_forbids_scripts_frames_referrers_and_caches() {
+fn every_response_forbids_foreign_scripts_frames_referrers_and_caches() {
     let site = Site::new("changes");
     let mut alice = site.as_alice();
     let replies: [Page; 6] = [
@@ -16,7 +16,7 @@ fn every_response_forbids_scripts_frames_referrers_and_caches() {
     for reply in replies {
         let policy = reply.header("content-security-policy");
         assert!(policy.contains("default-src 'none'") && policy.contains("frame-ancestors 'none'"), "{policy}");
-        assert!(!policy.contains("script") && !policy.contains("unsafe"), "{policy}");
+        assert!(policy.contains("script-src 'self';") && !policy.contains("unsafe"), "{policy}");
         let others = ["referrer-policy", "cache-control", "x-content-type-options"].map(|name| reply.header(name));
         assert_eq!(others, ["no-referrer", "no-store", "nosniff"]);
     }
@@ -116,4 +116,78 @@ fn a_store_that_fails_approves_nothing_and_shows_no_detail() {
     assert_eq!(site.status(&link), "pending");
     db.execute_batch("DROP TRIGGER broken").unwrap();
     alice.submit(&link, &[("answer", "approve")]).says("Approved");
+}
+
+#[test]
+fn a_cookie_that_another_program_replays_changes_nothing() {
+    let site = Site::new("changes");
+    let link = site.ask("email.send");
+    // The code of this sign-in covers the request, which must not help the thief either.
+    let alice = site.sign_in("alice", &site.alice.code(), &link);
+    let mut thief = site.server.browser();
+    thief.cookies = alice.cookies.clone();
+    let forms = [
+        (link.as_str(), ("answer", "approve")),
+        (link.as_str(), ("answer", "deny")),
+        ("/connection?name=laptop&project=shop", ("mode", "read-only")),
+        ("/connection/disconnect?name=laptop", ("", "")),
+    ];
+    for public_url in [None, Some("https://permits.example")] {
+        if let Some(url) = public_url {
+            site.sandbox.ok(&format!("project set public_url {url}"));
+            thief.headers.insert("host", "permits.example".into());
+            thief.cookies.insert("__Host-permitctl-session".into(), alice.cookies["permitctl-session"].clone());
+        }
+        for page in ["/", &link, "/connection?name=laptop", "/sign-in", "/?key=guess"] {
+            assert!(!format!("{:?}", thief.get(page)).contains(&alice.key));
+        }
+        for (path, field) in forms {
+            thief.post(path, &[field]).is(403).says("Confirm with a code").never_says(&alice.key);
+        }
+        thief.post(&link, &[("answer", "approve"), ("code", "000000")]).is(403).never_says(&alice.key);
+    }
+    assert_eq!(
+        (site.status(&link), site.sandbox.json("connection show laptop")["mode"].take()),
+        ("pending".into(), "changes".into())
+    );
+}
+
+#[test]
+fn without_the_page_key_one_code_decides_and_the_key_dies_with_its_listener() {
+    let site = Site::new("changes");
+    let (alice, other) = (site.as_alice(), crate::client::Server::start(&site.sandbox, ""));
+    let mut there = other.browser();
+    (there.cookies, there.csrf, there.key) = (alice.cookies.clone(), alice.csrf.clone(), alice.key.clone());
+    let refund = site.ask("refunds.create");
+    there.post(&refund, &[("answer", "approve")]).is(403).says(r#"name="answer" value="approve""#);
+    there.submit(&refund, &[("answer", "approve"), ("recovery", &site.alice.code())]).says("Approved");
+    there.submit(&site.ask("email.send"), &[("answer", "approve")]).says("Approved");
+}
+
+#[test]
+fn on_an_https_host_the_key_is_a_cookie_and_is_in_no_address() {
+    let site = Site::new("changes");
+    site.sandbox.ok("project set public_url https://permits.example");
+    let on_loopback = site.as_alice();
+    assert!(on_loopback.cookies.keys().all(|name| !name.ends_with("key")), "other ports would get it");
+
+    let mut alice = site.server.browser();
+    alice.headers.insert("host", "permits.example".into());
+    assert_eq!(alice.sign_in("alice", PASSWORD, &site.alice.code(), "/").header("location"), "/");
+    let link = site.ask("email.send");
+    alice.get(&link);
+    alice.submit(&link, &[("answer", "approve")]).says("Approved");
+    assert_eq!(alice.key, "");
+}
+
+#[test]
+fn each_page_shows_a_pause() {
+    let site = Site::new("changes");
+    let (mut alice, link) = (site.as_alice(), site.ask("email.send"));
+    site.sandbox.ok("pause --connection laptop --reason '<b>odd mail</b>'");
+    for path in ["/", &link, "/connections", "/connection?name=laptop"] {
+        alice.get(path).says("alice paused connection laptop").says("odd mail").never_says("<b>odd");
+    }
+    site.sandbox.ok("resume --connection laptop");
+    alice.get("/connections").never_says("aused");
 }

@@ -81,7 +81,7 @@ fn a_sign_in_leads_only_to_our_own_pages() {
     }
     assert_eq!(after("/connection?name=laptop"), "/connection?name=laptop");
     let reply = site.server.browser().sign_in("alice", PASSWORD, &site.alice.code(), "//other.example");
-    assert_eq!(reply.header("location"), "/");
+    assert!(reply.header("location").starts_with("/?key="), "{reply:?}");
 }
 
 #[test]

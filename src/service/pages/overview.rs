@@ -1,7 +1,7 @@
 //! The connections that a person manages, across their projects.
 
 use crate::error::Result;
-use crate::guard::WantedScope;
+use crate::guard::{Pause, WantedScope};
 use crate::model::Name;
 use crate::policy::Reach;
 use crate::service::actor::Actor;
@@ -48,6 +48,17 @@ impl Service {
                 views.push(actor.view(tx, link, all)?);
             }
             Ok((views, links.len()))
+        })
+    }
+
+    /// The pauses in each of the person's projects, with the project's name.
+    pub fn pauses_everywhere(&mut self, who: &Who) -> Result<Vec<(Name, Pause)>> {
+        self.read(|tx| {
+            let mut pauses = Vec::new();
+            for Actor { project, .. } in who.actors(tx)? {
+                pauses.extend(tx.pauses(project.id)?.into_iter().map(|pause| (project.name.clone(), pause)));
+            }
+            Ok(pauses)
         })
     }
 

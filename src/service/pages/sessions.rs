@@ -24,6 +24,9 @@ pub struct Session {
     account: String,
     digest: Digest,
     life: SessionLife,
+    proof: Proof,
+    /// Known only to the store. Unlike the cookie, what is made from it is not sent to other ports.
+    key: Digest,
     /// When it was looked up.
     pub now: Time,
 }
@@ -34,7 +37,12 @@ impl Session {
     }
 
     pub fn who(&self, project: Option<&Name>) -> Who {
-        Who { project: project.cloned(), ..acting(&self.person, &self.account, Proof::SignedIn) }
+        Who { project: project.cloned(), ..acting(&self.person, &self.account, self.proof) }
+    }
+
+    /// A second secret of this sign-in, which the holder of its cookie cannot work out. Each `salt` gives another.
+    pub fn key(&self, salt: &[u8]) -> Secret {
+        Secret::new(data_encoding::HEXLOWER.encode(&Digest::of_parts(&[&self.key.0, salt]).0))
     }
 
     fn covers(&self, token: &TokenText) -> bool {
@@ -86,7 +94,9 @@ impl Service {
         self.check_clock()?;
         let digest = digest_of(secret);
         let found = self.read_timed(|tx| {
-            let session = |(person, life)| Session { person, account: account.to_owned(), digest, life, now: tx.now };
+            let (key, proof) = (Digest::of_parts(&[b"page key", &digest.0]).keyed(&tx.digest_key()?), Proof::SignedIn);
+            let session =
+                |(person, life)| Session { person, account: account.to_owned(), digest, life, proof, key, now: tx.now };
             Ok(tx.session(digest)?.map(session))
         })?;
         if found.as_ref().is_some_and(|session| session.life.is_over(session.now)) {
@@ -94,6 +104,12 @@ impl Service {
             return Ok(None);
         }
         Ok(found)
+    }
+
+    /// Spends a code of the session's person. It then covers whatever this request does.
+    pub fn confirm_session(&mut self, session: &mut Session, code: &str) -> Result<()> {
+        session.proof = self.verify_code(&session.who(None), code)?;
+        Ok(())
     }
 
     pub fn sign_out(&mut self, session: &Session) -> Result<()> {
@@ -105,7 +121,7 @@ impl Service {
 
     /// Decides one request. A token is approved only once, so the code of the sign-in needs no mark when it is used.
     pub fn answer_in(&mut self, session: &Session, token: &TokenText, answer: &Answer, code: &str) -> Result<()> {
-        let proof = if session.covers(token) { Proof::Code(Verified(session.person.id)) } else { Proof::SignedIn };
+        let proof = if session.covers(token) { Proof::Code(Verified(session.person.id)) } else { session.proof };
         self.with_code(&mut acting(&session.person, &session.account, proof), code, |service, who| {
             service.answer(who, std::slice::from_ref(token), answer, Commit::Now).map(drop)
         })
