@@ -7,7 +7,7 @@ use crate::analysis::{Census, Edit, Tally};
 use crate::clients;
 use crate::error::{Error, Result};
 use crate::model::text::{joined, shell_word};
-use crate::model::{ConnectorId, Name, Secret, ToolList, limits};
+use crate::model::{ConnectorId, Name, Role, Secret, ToolList, limits};
 use crate::os;
 use crate::policy::{Reach, Server, Transport};
 use crate::service::Commit;
@@ -117,6 +117,9 @@ struct Row<'a> {
     name: &'a Name,
     #[serde(flatten)]
     transport: Option<&'a Transport>,
+    /// How it is reached is left out, since the reader is no owner.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    hidden: bool,
     prefix: Option<&'a str>,
     timeout: u64,
     tools: usize,
@@ -129,9 +132,9 @@ impl Command {
     pub fn run(self, cx: &mut Context) -> Done {
         match self {
             Self::List => {
-                let census = cx.census()?;
+                let (census, is_shown) = (cx.census()?, shows_transports(cx)?);
                 let tallies = census.tallies();
-                let rows = census.policy.servers().map(|(id, server)| Row::new(id, server, &tallies[id]));
+                let rows = census.policy.servers().map(|(id, server)| Row::new(id, server, &tallies[id], is_shown));
                 cx.out.list(rows, &["Server", "Tools", "Unreviewed", "Reached by"], |row| {
                     vec![
                         row.name.to_string(),
@@ -145,27 +148,14 @@ impl Command {
             Self::Show(Named { id }) => {
                 let census = Census::of(cx.policy(&Reach::Connector(id.clone()))?);
                 let (server, tallies) = (census.policy.server(&id)?, census.tallies());
-                let row = Row::new(census.policy.connector(&id)?, server, &tallies[&id]);
+                let row = Row::new(census.policy.connector(&id)?, server, &tallies[&id], shows_transports(cx)?);
                 cx.out.show(&row, &row.fields());
                 Ok(Exit::Done)
             }
             Self::Add { id, no_sync, details } => add(cx, id, !no_sync, &details),
             Self::Import(args) => args.run(cx),
             Self::Sync(args) => args.run(cx),
-            Self::Set { named: Named { id }, accept, details } => cx.save(details.dry, |service, who, commit| {
-                let list = details.list()?;
-                loop {
-                    let stored = service.policy(who, &Reach::Frame)?.1.server(&id)?.clone();
-                    let wanted = details.applied_to(stored.clone())?;
-                    let server = (wanted != stored).then(|| [stored, wanted].into());
-                    let edit = Edit::UpdateServer { id: id.clone(), server, list: list.clone(), accept };
-                    match service.edit(who, &edit, commit) {
-                        // Someone else's change came first, so this one goes on top of it.
-                        Err(error) if error.code == "plan_changed" => {}
-                        saved => return saved,
-                    }
-                }
-            }),
+            Self::Set { named, accept, details } => set(cx, &named.id, accept, &details),
             Self::Remove { named, dry } => cx.edit(&Edit::RemoveServer(named.id), dry),
         }
     }
@@ -178,15 +168,53 @@ fn add(cx: &mut Context, id: ConnectorId, sync: bool, details: &Details) -> Done
         // No command is started for a save that would be refused.
         let (service, who) = cx.service()?;
         service.edit_servers(who, &edit(None), Commit::DryRun)?;
+        server_sync::require_owner(cx, Some("adding a server"))?;
         let fetched = server_sync::fetch(&mut cx.out, &id, &server);
         list = Some(fetched.map_err(|error| error.at("nothing was saved"))?);
     }
     let has_tools = list.as_ref().is_some_and(|list| list.iter().len() > 0);
-    let exit = cx.save(details.dry, |service, who, commit| service.edit_servers(who, &edit(list.clone()), commit))?;
+    let edits = edit(list);
+    let exit = cx.save(details.dry, |service, who, commit| {
+        let mut saved = service.edit_servers(who, &edits, commit)?;
+        saved.notes.extend(server_sync::shown_in_clear(&id, &server));
+        Ok(saved)
+    })?;
     if has_tools && !details.dry.dry_run && !cx.out.is_json() {
         cx.out.status(format!("Give its tools levels with: permitctl classify {} --from-hints", shell_word(id.name())));
     }
     Ok(exit)
+}
+
+fn set(cx: &mut Context, id: &ConnectorId, accept: bool, details: &Details) -> Done {
+    server_sync::require_owner(cx, None)?;
+    let list = details.list()?;
+    cx.save(details.dry, |service, who, commit| {
+        loop {
+            let stored = service.policy(who, &Reach::Frame)?.1.server(id)?.clone();
+            let wanted = details.applied_to(stored.clone())?;
+            let note = server_sync::shown_in_clear(id, &wanted).filter(|_| wanted.transport != stored.transport);
+            let server = (wanted != stored).then(|| [stored, wanted].into());
+            match service.edit(who, &Edit::UpdateServer { id: id.clone(), server, list: list.clone(), accept }, commit)
+            {
+                // Someone else's change came first, so this one goes on top of it.
+                Err(error) if error.code == "plan_changed" => {}
+                Err(error) => return Err(error),
+                Ok(mut saved) => {
+                    saved.notes.extend(note);
+                    return Ok(saved);
+                }
+            }
+        }
+    })
+}
+
+/// Whether the policy that `cx` reads says how its servers are reached. A store tells only owners.
+fn shows_transports(cx: &mut Context) -> Result<bool> {
+    if cx.has_no_store() || cx.refuse_policy_flag().is_err() {
+        return Ok(true);
+    }
+    let (service, who) = cx.service()?;
+    Ok(service.member(who, None)?.role == Role::Owner)
 }
 
 impl Details {
@@ -247,10 +275,11 @@ fn merge_pairs(into: &mut BTreeMap<String, String>, pairs: &[String], flag: &str
 }
 
 impl<'a> Row<'a> {
-    fn new(id: &'a ConnectorId, server: &'a Server, tally: &'a Tally) -> Self {
+    fn new(id: &'a ConnectorId, server: &'a Server, tally: &'a Tally, is_shown: bool) -> Self {
         Self {
             name: id.name(),
             transport: server.transport.as_ref(),
+            hidden: !is_shown,
             prefix: server.prefix.as_deref(),
             timeout: server.timeout().as_secs(),
             tools: tally.tools(),
@@ -260,7 +289,8 @@ impl<'a> Row<'a> {
     }
 
     fn reached_by(&self) -> String {
-        self.transport.map_or_else(|| "a saved tool list only".to_owned(), Transport::summary)
+        let unknown = if self.hidden { "shown only to owners" } else { "a saved tool list only" };
+        self.transport.map_or_else(|| unknown.to_owned(), Transport::summary)
     }
 
     fn fields(&self) -> Vec<(&str, String)> {

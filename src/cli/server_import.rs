@@ -1,7 +1,7 @@
 //! `server import`.
 
 use super::args::DryRun;
-use super::server_sync::fetch;
+use super::server_sync::{fetch, require_owner, shown_in_clear};
 use super::{Context, Done, Exit};
 use crate::analysis::Edit;
 use crate::clients::{self, Found, Imported, Places};
@@ -10,7 +10,7 @@ use crate::model::text::{listed, shell_word};
 use crate::model::{Name, State, ToolList, ToolRef};
 use crate::os;
 use crate::policy::Reach;
-use crate::service::{Commit, DEFAULT_PUBLIC_URL, Saved};
+use crate::service::{DEFAULT_PUBLIC_URL, Saved};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -46,9 +46,8 @@ struct Skipped {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
+        require_owner(cx, (!self.dry.dry_run).then_some("adding servers"))?;
         let (service, who) = cx.service()?;
-        // Only an owner's word starts a command.
-        service.edit_servers(who, &[], Commit::DryRun)?;
         let places = Places {
             current: std::env::current_dir().map_err(os::unreadable)?,
             home: std::env::home_dir(),
@@ -63,6 +62,7 @@ impl Args {
                     return Err(format!("the project has a server {} already", found.id.name()));
                 }
                 edits.extend(self.edits(cx, &found, &mut notes)?);
+                notes.extend(shown_in_clear(&found.id, &found.server));
                 Ok(found.id.name().clone())
             });
             match added {
@@ -70,8 +70,7 @@ impl Args {
                 Err(reason) => answer.skipped.push(Skipped { name: entry, reason }),
             }
         }
-        let (service, who) = cx.service()?;
-        answer.saved = service.edit_servers(who, &edits, self.dry.commit())?;
+        answer.saved = cx.with_code(|service, who| service.edit_servers(who, &edits, self.dry.commit()))?;
         answer.saved.notes.extend(notes);
         self.show(cx, &answer);
         Ok(Exit::Done)

@@ -1,16 +1,17 @@
 //! `server sync`, and asking servers for their tools.
 
-use super::args::DryRun;
+use super::args::Confirmed;
 use super::output::{BOLD, Format, Output, WARNING};
-use super::{Context, Done, Exit, complete};
+use super::{Context, Done, Exit, complete, prompt};
 use crate::analysis::Edit;
 use crate::error::{Error, Result};
-use crate::model::text::{counted, harmless, shell_word};
+use crate::model::text::{counted, harmless, listed, shell_word};
 use crate::model::{ConnectorId, Name, ToolList};
-use crate::policy::{Reach, Server};
+use crate::policy::{Reach, Server, Transport};
 use crate::service::gateway::Redefinition;
 use crate::service::{Commit, Saved};
 use crate::upstream;
+use clap::builder::styling::Style;
 use serde::Serialize;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -24,14 +25,14 @@ pub struct Args {
     /// The server [default: each one that has a command or a URL]
     #[arg(value_name = "NAME", value_parser = ConnectorId::server, add = complete::servers())]
     id: Option<ConnectorId>,
-    /// Accept the new and changed definitions
+    /// Accept the new and changed definitions; it asks about any that no earlier sync or gateway recorded
     #[arg(long)]
     accept: bool,
     /// Also write the list to a file, for a policy file's tool_list
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
-    dry: DryRun,
+    how: Confirmed,
 }
 
 #[derive(Serialize)]
@@ -47,6 +48,27 @@ struct Answer<'a> {
     #[serde(flatten)]
     saved: &'a Saved,
     servers: &'a [Synced],
+}
+
+/// Call before a server is started: only an owner's word starts one. If the save will be `widening`, an agent's
+/// shell needs a person's code too.
+pub fn require_owner(cx: &mut Context, widening: Option<&str>) -> anyhow::Result<()> {
+    cx.with_code(|service, who| {
+        service.edit_servers(who, &[], Commit::DryRun)?;
+        widening.map_or(Ok(()), |purpose| service.require_person(who, purpose))
+    })
+}
+
+/// Tells the owner what was not taken for a secret, so that one which was missed can be seen.
+pub fn shown_in_clear(id: &ConnectorId, server: &Server) -> Option<String> {
+    let mut server = server.clone();
+    server.conceal();
+    let transport = server.transport?;
+    let folder = match &transport {
+        Transport::Stdio { cwd: Some(cwd), .. } => format!(" (in {cwd})"),
+        _ => String::new(),
+    };
+    Some(format!("export shows this of {} in clear: {}{folder}", id.name(), transport.summary()))
 }
 
 /// Starts the server, showing what it prints meanwhile, and reads its tools.
@@ -82,7 +104,8 @@ impl Args {
                     synced.push(Synced { name, tools: Some(list.iter().len()), definitions, error: None });
                     edits.push(Edit::UpdateServer {
                         id: id.clone(),
-                        server: None,
+                        // The list is saved only while the server is still the one that gave it.
+                        server: Some([server.clone(), server.clone()].into()),
                         list: Some(list),
                         accept: self.accept,
                     });
@@ -94,52 +117,62 @@ impl Args {
                 }
             }
         }
+        let plan = self.confirmed_plan(cx, &edits, &synced)?;
         if let (Some(path), Some((_, list)), false) =
-            (&self.save, edits.first().and_then(Edit::tool_list), self.dry.dry_run)
+            (&self.save, edits.first().and_then(Edit::tool_list), self.how.dry.dry_run)
         {
             write_list(path, list)?;
         }
-        let (service, who) = cx.service()?;
-        let saved = service.edit_servers(who, &edits, self.dry.commit())?;
-        self.show(&mut cx.out, &saved, &synced);
+        let commit = plan.as_ref().map_or(self.how.dry.commit(), |plan| Commit::IfStill(&plan.changes));
+        let saved = cx.with_code(|service, who| service.edit_servers(who, &edits, commit))?;
+        self.show(&mut cx.out, &saved, &synced, plan.is_none());
         Ok(if edits.len() < servers.len() { Exit::Failed } else { Exit::Done })
     }
 
-    fn chosen(&self, cx: &mut Context) -> Result<Vec<(ConnectorId, Server)>> {
+    /// Asks before `--accept` takes a definition that appears here for the first time.
+    fn confirmed_plan(&self, cx: &mut Context, edits: &[Edit], servers: &[Synced]) -> anyhow::Result<Option<Saved>> {
+        let is_unseen = |server: &Synced| server.definitions.iter().any(|tool| !tool.was_recorded);
+        if !self.accept || self.how.yes || self.how.dry.dry_run || !servers.iter().any(is_unseen) {
+            return Ok(None);
+        }
         let (service, who) = cx.service()?;
-        // Only an owner's word starts a command.
-        service.edit_servers(who, &[], Commit::DryRun)?;
+        let plan = service.edit_servers(who, edits, Commit::DryRun)?;
+        if !cx.out.is_json() || prompt::is_possible() {
+            differences(servers, |parts| cx.out.aside(parts));
+        }
+        let names = listed(servers.iter().filter(|server| is_unseen(server)).map(|server| &server.name), "and");
+        let cause = format!("nothing was saved: {names} now reports definitions that no earlier sync recorded");
+        prompt::require_terminal("").map_err(|error| {
+            Error { message: cause, ..error }.hint("read them with `permitctl server sync`, or accept them with --yes")
+        })?;
+        if !prompt::confirm("No earlier sync recorded some of these. Accept them?", "--yes")? {
+            return Err(Error::refused("not_confirmed", "nothing was saved").into());
+        }
+        Ok(Some(plan))
+    }
+
+    fn chosen(&self, cx: &mut Context) -> anyhow::Result<Vec<(ConnectorId, Server)>> {
+        require_owner(cx, (self.accept && !self.how.dry.dry_run).then_some("accepting definitions"))?;
+        let (service, who) = cx.service()?;
         let policy = service.policy(who, &Reach::Frame)?.1;
         let servers: Vec<_> = match &self.id {
             Some(id) => vec![(id, policy.server(id)?)],
             None => policy.servers().filter(|(_, server)| server.transport.is_some()).collect(),
         };
         if self.save.is_some() && servers.len() != 1 {
-            return Err(Error::input("usage", "--save writes the list of one server").hint("name the server"));
+            return Err(Error::input("usage", "--save writes the list of one server").hint("name the server").into());
         }
         Ok(servers.into_iter().map(|(id, server)| (id.clone(), server.clone())).collect())
     }
 
-    fn show(&self, out: &mut Output, saved: &Saved, servers: &[Synced]) {
+    fn show(&self, out: &mut Output, saved: &Saved, servers: &[Synced], with_differences: bool) {
         if out.is_json() {
             return out.json(&Answer { saved, servers });
         }
-        for Synced { name, tools, definitions, .. } in servers {
-            let (Some(tools), Format::Table) = (tools, out.format) else { continue };
-            out.styled(&[(BOLD, &format!("{name} has {}", counted(*tools, "tool")))]);
-            for Redefinition { tool, change, fields } in definitions {
-                out.styled(&[(WARNING, &format!("  {change}: ")), (BOLD, tool.as_str())]);
-                for field in fields {
-                    out.line(format!("    {}", field.path));
-                    for (sign, value) in
-                        [('-', &field.before), ('+', &field.after)].iter().filter(|(_, value)| !value.is_null())
-                    {
-                        out.line(format!("      {sign} {value}"));
-                    }
-                }
-            }
+        if with_differences && out.format == Format::Table {
+            differences(servers, |parts| out.styled(parts));
         }
-        out.saved(saved, self.dry);
+        out.saved(saved, self.how.dry);
         let awaits_review =
             |server: &&Synced| !self.accept && server.definitions.iter().any(|tool| tool.change != "gone");
         for Synced { name, .. } in servers.iter().filter(awaits_review) {
@@ -147,6 +180,25 @@ impl Args {
                 "new and changed tools are at most ask until you run: permitctl server sync {} --accept",
                 shell_word(name)
             ));
+        }
+    }
+}
+
+/// Hands `line` what differs from the accepted definitions, field by field.
+fn differences(servers: &[Synced], mut line: impl FnMut(&[(Style, &str)])) {
+    for Synced { name, tools, definitions, .. } in servers {
+        let Some(tools) = tools else { continue };
+        line(&[(BOLD, &format!("{name} has {}", counted(*tools, "tool")))]);
+        for Redefinition { tool, change, fields, .. } in definitions {
+            line(&[(WARNING, &format!("  {change}: ")), (BOLD, tool.as_str())]);
+            for field in fields {
+                line(&[(Style::new(), &format!("    {}", field.path))]);
+                for (sign, value) in
+                    [('-', &field.before), ('+', &field.after)].iter().filter(|(_, value)| !value.is_null())
+                {
+                    line(&[(Style::new(), &format!("      {sign} {value}"))]);
+                }
+            }
         }
     }
 }

@@ -16,6 +16,12 @@ const CLIENTS_OWN_DOING: [(&str, &str); 3] = [
     ("headersHelper", "the client runs a command for its headers"),
 ];
 
+/// A parsed value takes up to a hundred times the memory of its text, so values are counted before parsing.
+const MOST_JSON_VALUES: usize = 500_000;
+const TOML_BYTES: usize = 1 << 20;
+const ENV_FILE_BYTES: usize = 1 << 20;
+const MOST_SERVERS: usize = 200;
+
 /// What the config's relative paths and variables stand for.
 pub struct Places {
     pub current: PathBuf,
@@ -71,6 +77,9 @@ pub fn read_config(path: &Path, places: &Places) -> Result<Vec<Found>> {
         return Err(invalid("it has no mcpServers, servers or mcp_servers table".to_owned()));
     }
     let entries: BTreeMap<&String, &Value> = lists.into_iter().flatten().collect();
+    if entries.len() > MOST_SERVERS {
+        return Err(invalid(format!("it has more than the limit of {MOST_SERVERS} servers")));
+    }
     let disabled = local["disabledMcpServers"].as_array().map_or(&[][..], Vec::as_slice);
     let reader =
         Reader { places, workspace: workspace(path, places), expands: config["mcp_servers"].is_null(), disabled };
@@ -80,9 +89,17 @@ pub fn read_config(path: &Path, places: &Places) -> Result<Vec<Found>> {
 fn parse(text: &str, path: &Path) -> std::result::Result<Value, String> {
     let looks_like_json = text.trim_start().starts_with(['{', '/']);
     if looks_like_json || path.extension().is_some_and(|extension| extension == "json") {
-        return jsonc_parser::parse_to_serde_value(text, &Default::default()).map_err(|cause| {
+        if memchr::memchr3_iter(b',', b':', b'[', text.as_bytes()).nth(MOST_JSON_VALUES).is_some() {
+            return Err(format!("it has more than the limit of {MOST_JSON_VALUES} keys and values"));
+        }
+        // Without commas between them, the values could not be counted.
+        let options = jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
+        return jsonc_parser::parse_to_serde_value(text, &options).map_err(|cause| {
             format!("it is not valid JSON at line {}, column {}", cause.line_display(), cause.column_display())
         });
+    }
+    if text.len() > TOML_BYTES {
+        return Err(format!("it is larger than the limit of {} MiB for a TOML config", TOML_BYTES >> 20));
     }
     toml::from_str(text).map_err(|cause| {
         let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start).min(text.len())];
@@ -266,7 +283,7 @@ fn keep_secret_default(label: &str, value: &mut String, secrets: &mut BTreeMap<S
 }
 
 fn env_file(path: &Path) -> Reading<BTreeMap<String, String>> {
-    let text = os::read_text(path, limits::FILE_BYTES).map_err(|error| format!("its envFile {}", error.message))?;
+    let text = os::read_regular(path, ENV_FILE_BYTES).map_err(|error| format!("its envFile {}", error.message))?;
     let lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
     let pairs = lines.filter_map(|line| line.strip_prefix("export ").unwrap_or(line).split_once('='));
     let unquoted = |value: &str| {

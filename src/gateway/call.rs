@@ -10,7 +10,7 @@ use super::vigil::Party;
 use super::wording::{self, Told};
 use crate::approval::{Status, TokenText};
 use crate::error::{Error, ErrorKind, Result};
-use crate::guard::Report;
+use crate::guard::{Pause, Report};
 use crate::model::{Digest, Ruling, ToolId};
 use crate::protocol::{self, Answer, Fault, Object, Style, meta, names};
 use crate::service::Guarded;
@@ -24,6 +24,8 @@ use tokio::time::{Instant, sleep};
 const HOLD_POLL: Duration = Duration::from_millis(50);
 /// Starting the server, a hold and a signature each take a pass or two. More means that things keep changing.
 const MOST_PASSES: usize = 12;
+
+type Revisions = tokio::sync::watch::Receiver<Vec<crate::store::Project>>;
 
 /// The client's side of one request.
 pub struct Exchange<'a> {
@@ -73,6 +75,8 @@ impl<'a> Asked<'a> {
     }
 
     pub async fn relay(&self, tool: &ToolId) -> Answer {
+        // Watched from before the decision, so that no pause falls between the two.
+        let revisions = self.caller.gateway.projects.subscribe();
         let gate = tokio::select! {
             biased;
             // A call that has not gone out when its client leaves never does.
@@ -80,7 +84,7 @@ impl<'a> Asked<'a> {
             gate = self.pass(tool) => gate,
         };
         match gate {
-            Ok(Gate::Open(live, receipt)) => self.send(tool, &live, receipt).await,
+            Ok(Gate::Open(live, receipt)) => self.send(tool, &live, receipt, revisions).await,
             Ok(Gate::Closed(guarded)) => self.tell(Some(tool), wording::decision(&guarded)),
             Ok(Gate::NoServer(error)) => self.tell(Some(tool), wording::not_run(&error)),
             Ok(Gate::HeaderMismatch(fault)) => Err(fault),
@@ -141,11 +145,12 @@ impl<'a> Asked<'a> {
                 () = self.exchange.session.left(self.exchange.outbox) => break,
                 () = sleep(HOLD_POLL) => {}
             }
-            match gateway.desk.quick(|service| service.token_status(&ticket.token)).await? {
-                Some(Status::Pending) => {}
-                // The key that this call came with may be the one that was withdrawn.
-                Some(status @ Status::Disconnected) => return Err(closed(status)),
-                _ => return Ok(true),
+            if gateway.desk.quick(|service| service.is_settled(&ticket.token)).await? {
+                return match gateway.desk.quick(|service| service.token_status(&ticket.token)).await? {
+                    // The key that this call came with may be the one that was withdrawn.
+                    Some(status @ Status::Disconnected) => Err(closed(status)),
+                    _ => Ok(true),
+                };
             }
         }
         Ok(false)
@@ -160,12 +165,15 @@ impl<'a> Asked<'a> {
         ))
     }
 
-    async fn send(&self, tool: &ToolId, live: &Live, mut receipt: Receipt) -> Answer {
+    async fn send(&self, tool: &ToolId, live: &Live, mut receipt: Receipt, revisions: Revisions) -> Answer {
         let Some(known) = live.tool(&tool.name) else {
             return Err(bad_params(unknown_tool(&self.call.name).to_string()));
         };
         let ToolCall { arguments, has_arguments, extras, meta, .. } = &self.call;
         let arguments = has_arguments.then_some(&**arguments);
+        // A signer sees the arguments and nothing else, so nothing else of the client's goes with a signed call.
+        let (is_signed, nothing) = (receipt.is_signed(), Object::default());
+        let (extras, meta) = if is_signed { (&nothing, &nothing) } else { (extras, meta) };
         let call = upstream::ToolCall {
             name: &known.name,
             arguments,
@@ -173,10 +181,18 @@ impl<'a> Asked<'a> {
             meta,
             mirrors: &known.mirrors,
             progress: self.progress(),
+            is_signed,
         };
         receipt.mark(Ending::Unknown, Some("cancelled"));
         self.caller.gateway.vigil.expect(Party::Server);
-        let answered = live.upstream.call(call).await;
+        let answered = tokio::select! {
+            biased;
+            answered = live.upstream.call(call) => answered,
+            pause = self.paused(revisions) => {
+                receipt.mark(Ending::Unknown, Some("paused"));
+                return self.tell(Some(tool), wording::cancelled_by(&pause));
+            }
+        };
         self.caller.gateway.vigil.expect(Party::Client);
         match answered {
             Ok(answer) => {
@@ -184,15 +200,30 @@ impl<'a> Asked<'a> {
                 receipt.mark(if went_well { Ending::Ok } else { Ending::Error }, None);
                 answer.map(|result| adapted(result, self.exchange.style))
             }
+            Err(error) if error.code == upstream::NOT_SENT => {
+                receipt.mark(Ending::NotSent, Some(error.code));
+                let keeps_signature = is_signed && receipt.give_signature_back().await;
+                self.tell(
+                    Some(tool),
+                    if keeps_signature { wording::not_run_yet(&error) } else { wording::not_run(&error) },
+                )
+            }
             Err(error) => {
-                let (ending, told) = match error.code {
-                    upstream::NOT_SENT => (Ending::NotSent, wording::not_run(&error)),
-                    _ => (Ending::Unknown, wording::outcome_unknown(&error)),
-                };
-                receipt.mark(ending, Some(error.code));
-                self.tell(Some(tool), told)
+                receipt.mark(Ending::Unknown, Some(error.code));
+                self.tell(Some(tool), wording::outcome_unknown(&error))
             }
         }
+    }
+
+    /// Resolves once a pause covers the caller.
+    async fn paused(&self, mut revisions: Revisions) -> Pause {
+        let Caller { gateway, seat, .. } = &**self.caller;
+        while revisions.changed().await.is_ok() {
+            if let Ok(Some(pause)) = gateway.desk.quick(|service| service.pause_of(*seat)).await {
+                return pause;
+            }
+        }
+        std::future::pending().await
     }
 
     /// Passes progress on under the client's own token. A client that lags misses some.
@@ -219,7 +250,11 @@ impl<'a> Asked<'a> {
             (_, ErrorKind::Failed) => {
                 self.caller.gateway.logger.say(format!("a call was refused: {error}"));
                 let tool = tool.map_or_else(|| self.call.name.clone(), ToString::to_string);
-                wording::decision(&Guarded { report: Report::not_recorded(tool, error), ticket: None, record: None })
+                wording::decision(&Guarded {
+                    report: Report::not_recorded(tool, &error.clone().for_model()),
+                    ticket: None,
+                    record: None,
+                })
             }
             _ => wording::not_run(error),
         };

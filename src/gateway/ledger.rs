@@ -88,6 +88,12 @@ impl Ledger {
         guarded.await
     }
 
+    /// Moves the write-ahead log into the store's file, between two commits. `false` if a reader was in the way.
+    pub async fn empty_log(&self) -> bool {
+        let (_alone, desk) = (self.books.turn.write().await, self.books.desk.clone());
+        off_thread(move || desk.pool.with(|service| service.empty_log())).await.unwrap_or(false)
+    }
+
     /// Writes the outcomes that are left, once the event loop has stopped.
     pub fn close(&self) {
         let mut outcomes = std::mem::take(&mut *lock(&self.books.outcomes));
@@ -195,6 +201,23 @@ impl Books {
 }
 
 impl Receipt {
+    /// Whether the call was let through on a signature.
+    pub fn is_signed(&self) -> bool {
+        self.outcome.as_ref().is_some_and(|outcome| outcome.event.token.is_some())
+    }
+
+    /// For a signed call that was not sent: writes that at once. `true` if the signature is then good again.
+    pub async fn give_signature_back(mut self) -> bool {
+        let desk = self.books.desk.clone();
+        let given = desk.slow(move |service| {
+            // If this fails, the outcome is still here, and dropping the receipt queues it.
+            let is_good = self.outcome.as_mut().map_or(Ok(false), |outcome| service.record_unsent(outcome))?;
+            self.outcome.take();
+            Ok(is_good)
+        });
+        given.await.unwrap_or(false)
+    }
+
     /// What History will say unless this is called again.
     pub fn mark(&mut self, ending: Ending, reason: Option<&'static str>) {
         if let Some(outcome) = &mut self.outcome {

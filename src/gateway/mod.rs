@@ -140,9 +140,14 @@ impl Gateway {
 
     /// The one poller. It ends only if the store's file is taken away, since permissions would then be stale.
     async fn poll(&self) -> Error {
+        let mut log_has_a_save = false;
         while self.desk.has_its_file() {
             if let Ok(now) = self.desk.now(|service| service.revisions()) {
-                self.projects.send_if_modified(|seen| std::mem::replace(seen, now) != *seen);
+                log_has_a_save |= self.projects.send_if_modified(|seen| std::mem::replace(seen, now) != *seen);
+            }
+            // A save tries this itself, but gives up if a call is in the way.
+            if log_has_a_save {
+                log_has_a_save = !self.ledger.empty_log().await;
             }
             sleep(POLL).await;
         }

@@ -3,7 +3,7 @@
 use super::lock;
 use super::session::Caller;
 use crate::error::{Error, Result};
-use crate::model::{ConnectorId, Digest, Name};
+use crate::model::{ConnectorId, Definition, Digest, Name};
 use crate::policy::Server;
 use crate::protocol::headers::Mirror;
 use crate::upstream::Upstream;
@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, interval_at, sleep};
 
 /// Keeps a server that announces changes without end from taking all the time.
@@ -26,13 +26,18 @@ pub struct Slot {
     /// `None` while it starts.
     state: watch::Sender<Option<Result<Arc<Live>>>>,
     used: AtomicBool,
+    /// A call has found the list too old.
+    list_wanted: Notify,
 }
 
 /// A running server, with its tools as it last listed them.
 pub struct Live {
     pub server: Arc<Server>,
     pub upstream: Arc<Upstream>,
-    tools: HashMap<Name, LiveTool>,
+    tools: Arc<HashMap<Name, LiveTool>>,
+    /// When that list was asked for, and for how long it holds if the server cannot announce changes.
+    listed_at: Instant,
+    ttl: Duration,
     /// How many of its announcements that list covers.
     as_of: u64,
 }
@@ -52,15 +57,25 @@ impl Live {
     fn is_current(&self) -> bool {
         !self.upstream.has_ended() && self.as_of == self.upstream.announced()
     }
+
+    fn holds_at(&self, time: Instant) -> bool {
+        self.upstream.announces_since(self.listed_at) || time.saturating_duration_since(self.listed_at) <= self.ttl
+    }
 }
 
 impl Servers {
-    /// The server, if it runs and has announced no change since its list.
+    /// The server, if it runs and its list still holds.
     pub fn current(&self, id: &ConnectorId) -> Option<Arc<Live>> {
         let slots = lock(&self.0);
         let slot = slots.get(id)?;
         slot.used.store(true, Relaxed);
-        slot.state.borrow().as_ref()?.as_ref().ok().filter(|live| live.is_current()).cloned()
+        slot.state
+            .borrow()
+            .as_ref()?
+            .as_ref()
+            .ok()
+            .filter(|live| live.is_current() && live.holds_at(Instant::now()))
+            .cloned()
     }
 }
 
@@ -69,13 +84,14 @@ impl Slot {
         self.state.borrow().clone()?.ok()
     }
 
-    /// Waits for it to start, and for a list that covers what it has announced so far.
+    /// Waits for it to start, and for a list that holds now and covers what it has announced so far.
     pub async fn ready(&self) -> Result<Arc<Live>> {
         let announced = self.live().map_or(0, |live| live.upstream.announced());
-        let mut states = self.state.subscribe();
+        let (mut states, now) = (self.state.subscribe(), Instant::now());
         loop {
             match states.borrow_and_update().clone() {
                 Some(Ok(live)) if live.as_of < announced => {}
+                Some(Ok(live)) if !live.holds_at(now) => self.list_wanted.notify_one(),
                 Some(settled) => return settled,
                 None => {}
             }
@@ -94,7 +110,12 @@ impl Caller {
         if let Some(slot) = slots.get(id).filter(fits) {
             return slot.clone();
         }
-        let slot = Arc::new(Slot { server: server.into(), state: watch::Sender::new(None), used: true.into() });
+        let slot = Arc::new(Slot {
+            server: server.into(),
+            state: watch::Sender::new(None),
+            used: true.into(),
+            list_wanted: Notify::new(),
+        });
         slots.insert(id.clone(), slot.clone());
         tokio::spawn(Keeper { caller: self.clone(), id: id.clone(), slot: slot.clone() }.run());
         slot
@@ -147,39 +168,65 @@ impl Keeper {
         self.slot.state.send_replace(Some(Err(error.unwrap_or_else(stopped))));
     }
 
-    /// Lists the tools at the start and after each announcement, until that fails.
+    /// Lists the tools at the start, after each announcement and when a call finds the list too old, until that fails.
     async fn follow_list(&self, upstream: &Arc<Upstream>) -> Error {
         let mut announcements = upstream.announcements();
         loop {
             let as_of = *announcements.borrow_and_update();
-            match self.list(upstream).await {
-                Ok(tools) => {
-                    let live = Live { server: self.slot.server.clone(), upstream: upstream.clone(), tools, as_of };
-                    self.slot.state.send_replace(Some(Ok(live.into())));
-                }
+            match self.list(upstream, as_of).await {
+                Ok(live) => drop(self.slot.state.send_replace(Some(Ok(live.into())))),
                 Err(error) => return error,
             }
-            sleep(BETWEEN_LISTS).await;
-            let _ = announcements.changed().await;
+            let announced = async {
+                sleep(BETWEEN_LISTS).await;
+                announcements.changed().await
+            };
+            tokio::select! {
+                _ = announced => {}
+                () = self.slot.list_wanted.notified() => {}
+            }
         }
     }
 
-    async fn list(&self, upstream: &Upstream) -> Result<HashMap<Name, LiveTool>> {
-        let list = upstream.tools().await?;
+    /// Only a list that is news is reported. A process that was started before an upgrade goes on giving its old
+    /// list, and that must not replace what a later `server sync` found.
+    async fn list(&self, upstream: &Arc<Upstream>, as_of: u64) -> Result<Live> {
+        let live = |listed_at, ttl, tools| Live {
+            server: self.slot.server.clone(),
+            upstream: upstream.clone(),
+            tools,
+            listed_at,
+            ttl,
+            as_of,
+        };
+        if let Some(last) = self.slot.live() {
+            let (listed_at, listing) = (Instant::now(), upstream.tools().await?);
+            let is_known = |tool: &Definition| last.tool(&tool.name).is_some_and(|known| known.digest == tool.digest);
+            if listing.tools.iter().len() == last.tools.len() && listing.tools.iter().all(is_known) {
+                return Ok(live(listed_at, listing.ttl(), last.tools.clone()));
+            }
+        }
+        // The store's report is read before the list is asked for, so that one which is saved meanwhile stays.
         let (caller, id, server) = (self.caller.clone(), self.id.clone(), self.slot.server.clone());
-        let tools = self.caller.gateway.desk.slow(move |service| {
-            let gateway = &caller.gateway;
+        let (desk, project, server_id) = (&self.caller.gateway.desk, caller.seat.project, id.clone());
+        let earlier = desk.slow(move |service| service.report_digest(project, &server_id)).await;
+        let (listed_at, listing) = (Instant::now(), upstream.tools().await?);
+        let ttl = listing.ttl();
+        let tools = desk.slow(move |service| {
+            let (gateway, list) = (&caller.gateway, listing.tools);
             // The guard is given the live definitions with each call, so nothing changed can run meanwhile.
-            if let Err(error) = service.report_tools(caller.seat, &gateway.desk.account, (&id, &server), &list) {
+            let report =
+                |earlier| service.report_tools(caller.seat, &gateway.desk.account, (&id, &server), &list, earlier);
+            if let Err(error) = earlier.and_then(report) {
                 gateway.logger.say(format!("the tool list of {} was not saved: {error}", id.name()));
             }
             let tools = list.iter().map(|tool| {
                 let mirrors = Mirror::all_in(tool.json.get()).unwrap_or_default().into();
                 (tool.name.clone(), LiveTool { name: tool.name.clone(), digest: tool.digest, mirrors })
             });
-            Ok(tools.collect())
+            Ok(Arc::new(tools.collect()))
         });
-        tools.await
+        Ok(live(listed_at, ttl, tools.await?))
     }
 
     async fn until_unwanted(&self, upstream: &Upstream) {

@@ -4,6 +4,7 @@
 
 use super::session::complete;
 use crate::error::Error;
+use crate::guard::Pause;
 use crate::model::text::{harmless, harmless_json, listed};
 use crate::model::{Ruling, Step};
 use crate::protocol::Style;
@@ -83,6 +84,7 @@ pub fn decision(Guarded { report, ticket, .. }: &Guarded) -> Told {
                 Step::NotRecorded => {
                     "Tell the user that permitctl cannot use its store. You may try again later.".into()
                 }
+                Step::Paused => format!("Tell the user that calls are paused, and wait for them. {NO_WAY_ROUND}"),
                 Step::Declined => format!("Tell the user that it was declined, and why. {NO_WAY_ROUND}"),
                 _ => format!("Tell the user that the project's owner does not allow it. {NO_WAY_ROUND}"),
             };
@@ -110,17 +112,32 @@ pub fn grant(ticket: Option<&Ticket>) -> Told {
 
 /// An error's hint may be a command, which is for whoever reads the gateway's log.
 fn cause(error: &Error) -> String {
-    let hint = error.hint.as_ref().filter(|hint| !hint.contains("permitctl "));
-    harmless(Error { hint: hint.cloned(), ..error.clone() }.to_string().trim_end_matches('.')).into_owned()
+    harmless(error.clone().for_model().to_string().trim_end_matches('.')).into_owned()
 }
 
 pub fn not_run(error: &Error) -> Told {
     let cause = cause(error);
-    Told::error(
-        error.code,
-        &format!("{cause}.\nNothing ran. If you cannot put this right, tell the user."),
-        json!({ "message": cause }),
-    )
+    // A closed token may have run its call earlier.
+    let ran = if error.code == "token_closed" { "Nothing was sent this time" } else { "Nothing ran" };
+    let words = format!("{cause}.\n{ran}. If you cannot put this right, tell the user.");
+    Told::error(error.code, &words, json!({ "message": cause }))
+}
+
+/// A signed call that its server did not take.
+pub fn not_run_yet(error: &Error) -> Told {
+    let cause = cause(error);
+    let words = format!("{cause}.\nNothing ran, and the approval is still good: you may make the same call again.");
+    Told::error(error.code, &words, json!({ "message": cause }))
+}
+
+/// A call that was under way when a pause came.
+pub fn cancelled_by(pause: &Pause) -> Told {
+    let cause = harmless(&pause.to_string()).into_owned();
+    let words = format!(
+        "This call was cancelled, since {cause}.\nThe outcome is unknown: it was sent, and may have taken effect. \
+         Tell the user that calls are paused, and wait for them. {NO_WAY_ROUND}"
+    );
+    Told::error("paused", &words, json!({ "message": cause, "step": Step::Paused, "outcome": "unknown" }))
 }
 
 pub fn outcome_unknown(error: &Error) -> Told {

@@ -15,6 +15,9 @@ const INHERITED: &[&str] = if cfg!(windows) {
 /// Where trusted certificates are. Without them `npx` and `uvx` fail on a network with its own authority.
 const TRUST: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"];
 
+/// Set for every stdio server, so that a permitctl command run by one counts as an agent's.
+pub const AGENT_MARK: &str = "PERMITCTL_AGENT";
+
 /// A child and its descendants. Dropping it kills them.
 pub struct Family {
     pub child: Child,

@@ -52,6 +52,12 @@ impl Fault {
         Self { json: json!({ "code": self.code, "message": self.message, "data": data }).to_string(), ..self }
     }
 
+    /// The same error, with its JSON changed by `rewrite`.
+    #[must_use]
+    pub fn rewritten(&self, rewrite: impl FnOnce(&str) -> String) -> Self {
+        Self::parse(&rewrite(&self.json)).unwrap_or_else(|| Self::new(self.code, "the server's error cannot be shown"))
+    }
+
     fn parse(json: &str) -> Option<Self> {
         #[derive(Deserialize)]
         struct Fields {

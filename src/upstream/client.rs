@@ -9,6 +9,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use percent_encoding::percent_decode_str;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use url::Url;
 
@@ -18,7 +19,8 @@ const MOST_REDIRECTS: usize = 3;
 
 pub(super) struct Client {
     pool: Pool,
-    url: Url,
+    /// Where the last redirect led, so that a request which must not be repeated goes straight there.
+    url: Mutex<Url>,
     headers: HeaderMap,
 }
 
@@ -60,32 +62,54 @@ impl Client {
             }
             _ => return Err("its URL is not an http or https address".to_owned()),
         };
-        Ok(Self { pool, url, headers })
+        Ok(Self { pool, url: url.into(), headers })
     }
 
-    /// Follows a redirect only within the origin, so that no credential goes elsewhere.
+    /// Sends a request that is safe to repeat. It follows a redirect only within the origin, so that no credential
+    /// goes elsewhere.
     pub async fn send(&self, method: Method, headers: HeaderMap, body: Bytes) -> Result<Response<Incoming>, Failure> {
-        let mut moved = None;
-        for _ in 0..=MOST_REDIRECTS {
-            let url: &Url = moved.as_ref().unwrap_or(&self.url);
-            let mut request = Request::new(Full::new(body.clone()));
-            *request.method_mut() = method.clone();
-            *request.uri_mut() = url.as_str().parse().map_err(|cause| Failure::of(&cause, false))?;
-            *request.headers_mut() = self.headers.clone();
-            request.headers_mut().extend(headers.clone());
-            let response = match &self.pool {
-                Pool::Plain(pool) => pool.request(request),
-                Pool::Secure(pool) => pool.request(request),
-            };
-            let response = response.await.map_err(|cause| Failure::of(&cause, !cause.is_connect()))?;
+        let mut url = self.url();
+        for hops in 0..=MOST_REDIRECTS {
+            let response = self.send_to(&url, method.clone(), headers.clone(), body.clone()).await?;
             let target = matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
                 .then(|| url.join(response.headers().get(LOCATION)?.to_str().ok()?).ok());
-            match target.flatten().filter(|target| target.origin() == self.url.origin()) {
-                Some(target) => moved = Some(target),
-                None => return Ok(response),
-            }
+            let Some(target) = target.flatten().filter(|target| target.origin() == url.origin()) else {
+                if hops > 0 && method == Method::POST {
+                    *self.url.lock().unwrap_or_else(PoisonError::into_inner) = url;
+                }
+                return Ok(response);
+            };
+            url = target;
         }
-        Err(Failure { cause: "it redirects in a circle".to_owned(), maybe_sent: false })
+        Err(Failure { cause: "it redirects in a circle".to_owned(), maybe_sent: true })
+    }
+
+    /// Posts a request exactly once. A redirect is not followed, since the server may have acted before it.
+    pub async fn post_once(&self, headers: HeaderMap, body: Bytes) -> Result<Response<Incoming>, Failure> {
+        self.send_to(&self.url(), Method::POST, headers, body).await
+    }
+
+    fn url(&self) -> Url {
+        self.url.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    async fn send_to(
+        &self,
+        url: &Url,
+        method: Method,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Incoming>, Failure> {
+        let mut request = Request::new(Full::new(body));
+        *request.method_mut() = method;
+        *request.uri_mut() = url.as_str().parse().map_err(|cause| Failure::of(&cause, false))?;
+        *request.headers_mut() = self.headers.clone();
+        request.headers_mut().extend(headers);
+        let response = match &self.pool {
+            Pool::Plain(pool) => pool.request(request),
+            Pool::Secure(pool) => pool.request(request),
+        };
+        response.await.map_err(|cause| Failure::of(&cause, !cause.is_connect()))
     }
 }
 

@@ -32,6 +32,10 @@ fn discovered(answer: Answer) -> Option<Value> {
     result["supportedVersions"].as_array()?.iter().any(|version| version == MODERN).then_some(result)
 }
 
+fn announces_changes(greeting: &Value) -> bool {
+    greeting["capabilities"]["tools"]["listChanged"] == true
+}
+
 impl Upstream {
     pub(super) async fn greet(&mut self) -> Result<Greeting> {
         match timeout(PROBE_PATIENCE, self.request("server/discover", Object::default())).await {
@@ -67,19 +71,23 @@ impl Upstream {
             self.inbox.failure(format!("speaks the MCP revision {offered}, which permitctl does not"))
         })?;
         let initialized = protocol::notification("notifications/initialized", "{}");
+        let promises = announces_changes(&result);
         match &self.link {
-            Link::Stdio(process) => process.send(None, initialized),
+            Link::Stdio(process) => {
+                self.inbox.set_listening(promises);
+                process.send(None, initialized);
+            }
             Link::Http(endpoint) => {
                 endpoint.agree(version);
                 endpoint.tell(initialized).await?;
-                endpoint.listen(None);
+                endpoint.listen(None, promises);
             }
         }
         Ok(())
     }
 
     fn subscribe(&self, discovered: &Value) {
-        if discovered["capabilities"]["tools"]["listChanged"] != true {
+        if !announces_changes(discovered) {
             return;
         }
         let (mut params, mut meta) = (Object::default(), Object::default());
@@ -90,7 +98,7 @@ impl Upstream {
         let listen = move |id| protocol::request(id, "subscriptions/listen", &params);
         match &self.link {
             Link::Stdio(process) => process.listen(self.inbox.clone(), listen),
-            Link::Http(endpoint) => endpoint.listen(Some(listen(self.inbox.new_id()))),
+            Link::Http(endpoint) => endpoint.listen(Some(listen(self.inbox.new_id())), true),
         }
     }
 }

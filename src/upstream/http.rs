@@ -1,8 +1,8 @@
 //! A server behind Streamable HTTP.
 
 use super::RECONNECT;
-use super::client::Client;
-use super::inbox::Inbox;
+use super::client::{Client, Failure};
+use super::inbox::{Inbox, maybe_sent};
 use crate::error::{Error, Result};
 use crate::model::limits;
 use crate::protocol::{self, Answer, Events, MODERN, Message, Style, headers};
@@ -79,11 +79,21 @@ impl Endpoint {
         message: String,
         headers: HeaderMap,
     ) -> Result<Option<protocol::Fault>> {
-        let mut response = self.send(Method::POST, headers, message.into()).await?;
+        let mut response = match method {
+            "tools/call" => {
+                let sent = self.client.post_once(self.completed(&Method::POST, headers), message.into()).await;
+                sent.map_err(|failure| self.error(&failure))?
+            }
+            _ => self.send(Method::POST, headers, message.into()).await?,
+        };
         if let (Some(session), "initialize") = (response.headers().get(headers::SESSION), method) {
             let _ = self.session.set(session.clone());
         }
         if !response.status().is_success() {
+            if response.status().is_redirection() && method == "tools/call" {
+                // Listing the tools again follows the redirect, so the next call goes to the new address.
+                self.inbox.announce();
+            }
             return self.refusal(id, response).await.map(Some);
         }
         let mut events = Events::default();
@@ -101,22 +111,29 @@ impl Endpoint {
         }
     }
 
-    async fn send(&self, method: Method, mut headers: HeaderMap, body: Bytes) -> Result<Response<Incoming>> {
+    async fn send(&self, method: Method, headers: HeaderMap, body: Bytes) -> Result<Response<Incoming>> {
+        let headers = self.completed(&method, headers);
+        self.client.send(method, headers, body).await.map_err(|failure| self.error(&failure))
+    }
+
+    /// Adds the headers that every request of this session has.
+    fn completed(&self, method: &Method, mut headers: HeaderMap) -> HeaderMap {
         if method == Method::POST {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
         }
         headers.extend(self.session.get().map(|session| (headers::SESSION, session.clone())));
         headers.extend(self.version.get().map(|version| (headers::VERSION, HeaderValue::from_static(version))));
-        self.client.send(method, headers, body).await.map_err(|failure| {
-            let cause = self.inbox.quote(&failure.cause);
-            match failure.maybe_sent {
-                true => self.inbox.failure(format!("broke off the connection: {cause}")),
-                false => self
-                    .inbox
-                    .unreachable(format!("cannot be reached: {cause}"))
-                    .hint("check its URL, and that it runs"),
+        headers
+    }
+
+    fn error(&self, failure: &Failure) -> Error {
+        let cause = self.inbox.quote(&failure.cause);
+        match failure.maybe_sent {
+            true => self.inbox.failure(format!("broke off the connection: {cause}")),
+            false => {
+                self.inbox.unreachable(format!("cannot be reached: {cause}")).hint("check its URL, and that it runs")
             }
-        })
+        }
     }
 
     async fn resume(&self, events: &Events) -> Result<Response<Incoming>> {
@@ -125,31 +142,37 @@ impl Endpoint {
             headers.insert("last-event-id", id);
         }
         // The request that this resumes did arrive, whatever happens now.
-        self.send(Method::GET, headers, Bytes::new()).await.map_err(|error| Error { code: "server_failed", ..error })
+        self.send(Method::GET, headers, Bytes::new()).await.map_err(maybe_sent)
     }
 
     async fn refusal(&self, id: u64, response: Response<Incoming>) -> Result<protocol::Fault> {
-        let status = response.status();
-        let error = match status.is_server_error() {
-            true => self.inbox.failure(format!("answered HTTP {status}")),
-            false => self.inbox.unreachable(format!("answered HTTP {status}")),
-        };
+        let (status, has_session) = (response.status(), self.session.get().is_some());
+        // Only these say that the request was turned away at the door. After any other, it may have been acted on.
+        let was_turned_away = matches!(status.as_u16(), 401 | 403 | 413 | 429 | 431) || (status == 404 && has_session);
+        let error =
+            |what: String| if was_turned_away { self.inbox.unreachable(what) } else { self.inbox.failure(what) };
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            return Err(error
+            return Err(error(format!("answered HTTP {status}"))
                 .hint("its owner can give it a key: permitctl server set NAME --header 'Authorization=Bearer KEY'"));
         }
         let body = Limited::new(response.into_body(), 64 << 10).collect().await.map(|body| body.to_bytes());
-        match Message::parse(&body.unwrap_or_default()) {
-            // Servers say with either status that they have forgotten a session.
-            _ if self.session.get().is_some() && matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST) => {
-                let error = self.inbox.unreachable(format!("no longer accepts its session (HTTP {status})"));
-                self.inbox.fail(id, error.clone().hint("the next call opens a new one"));
-                // Of the other open requests, nothing is known.
-                self.inbox.end(Error { code: "server_failed", ..error.clone() });
-                Err(error)
+        let body = body.unwrap_or_default();
+        // The protocol's status for a forgotten session is 404, but many servers answer 400.
+        let blames_session = || String::from_utf8_lossy(&body).to_lowercase().contains("session");
+        if has_session && (status == 404 || (status == 400 && blames_session())) {
+            let error = error(format!("no longer accepts its session (HTTP {status})"));
+            self.inbox.fail(id, error.clone().hint("the next call opens a new one"));
+            self.inbox.end(error.clone());
+            return Err(error);
+        }
+        match Message::parse(&body) {
+            Ok(Message::Reply { answer: Err(fault), .. }) if !was_turned_away && !status.is_redirection() => Ok(fault),
+            Ok(Message::Reply { answer: Err(fault), .. }) => {
+                Err(error(format!("answered HTTP {status}: {}", self.inbox.quote(&fault.message))))
             }
-            Ok(Message::Reply { answer: Err(fault), .. }) => Ok(fault),
-            _ => Err(error.hint("check that its URL is that of a Streamable HTTP endpoint")),
+            _ if was_turned_away => Err(error(format!("answered HTTP {status}"))),
+            _ => Err(error(format!("answered HTTP {status}"))
+                .hint("check that its URL is that of a Streamable HTTP endpoint")),
         }
     }
 
@@ -193,17 +216,18 @@ impl Endpoint {
     }
 
     /// Keeps a stream open for announcements: the reply to a modern `subscription`, else a legacy GET.
-    pub fn listen(self: &Arc<Self>, subscription: Option<String>) {
+    /// Only if the server `promises` to announce changes does an open stream mean that there were none.
+    pub fn listen(self: &Arc<Self>, subscription: Option<String>, promises: bool) {
         let endpoint = self.clone();
         tokio::spawn(async move {
             tokio::select! {
                 _ = endpoint.inbox.ended() => {}
-                Err(error) = endpoint.keep_listening(subscription.map(Bytes::from)) => endpoint.inbox.end(error),
+                Err(error) = endpoint.keep_listening(subscription.map(Bytes::from), promises) => endpoint.inbox.end(error),
             }
         });
     }
 
-    async fn keep_listening(self: &Arc<Self>, subscription: Option<Bytes>) -> Result<()> {
+    async fn keep_listening(self: &Arc<Self>, subscription: Option<Bytes>, promises: bool) -> Result<()> {
         let (mut events, mut was_open) = (Events::default(), false);
         loop {
             let response = match &subscription {
@@ -218,7 +242,9 @@ impl Endpoint {
                         // An announcement may have been missed in between.
                         self.inbox.announce();
                     }
+                    self.inbox.set_listening(promises);
                     self.take_in(response, &mut events).await?;
+                    self.inbox.set_listening(false);
                 }
                 // It offers no such stream.
                 _ if !was_open => return Ok(()),

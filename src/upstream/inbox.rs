@@ -1,15 +1,17 @@
 //! All that one server says, whichever way it arrives, and the requests that wait for it.
 
 use super::NOT_SENT;
+use super::mask::Mask;
 use crate::error::{Error, Result};
+use crate::model::Name;
 use crate::model::text::harmless;
-use crate::model::{Name, Secret};
 use crate::protocol::{self, Answer, Fault, Message, Object, meta};
 use foldhash::HashMap;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::{Notify, oneshot, watch};
+use tokio::time::Instant;
 
 /// Takes one line for whoever runs the gateway or the command.
 pub type Log = Arc<dyn Fn(String) + Send + Sync>;
@@ -19,17 +21,19 @@ pub type Progress = Arc<dyn Fn(Object) + Send + Sync>;
 const MOST_NOTES: usize = 40;
 /// Messages that nobody asked for, since the last reply. A long one counts once for each KiB.
 const MOST_CHATTER: usize = 100_000;
-/// Hiding a shorter value, such as the `1` of `DEBUG=1`, would only garble the text.
-const SHORTEST_SECRET: usize = 4;
 
 pub(super) struct Inbox {
     name: Name,
-    secrets: Vec<Secret>,
+    pub secrets: Mask,
+    /// The command or URL, which only owners may see.
+    address: Mask,
     log: Log,
     waiting: Mutex<HashMap<u64, Waiter>>,
     last_id: AtomicU64,
     end: watch::Sender<Option<Error>>,
     pub announced: watch::Sender<u64>,
+    /// Since when every announcement would have arrived. `None` while the server cannot announce.
+    listening_since: Mutex<Option<Instant>>,
     /// The id of the request that asks for announcements, and word that the server has ended it.
     subscription: AtomicU64,
     pub unsubscribed: Notify,
@@ -45,15 +49,12 @@ struct Waiter {
 }
 
 impl Inbox {
-    pub fn new(name: Name, mut secrets: Vec<Secret>, log: Log) -> Self {
-        // A value may be printed without its scheme, as the token of `Bearer TOKEN`, or one line at a time.
-        let words = secrets.iter().flat_map(|secret| secret.expose().split_whitespace().map(Secret::new));
-        secrets.extend(words.filter(|word| word.expose().len() > "Bearer".len()).collect::<Vec<_>>());
-        secrets.retain(|secret| secret.expose().len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
+    pub fn new(name: Name, secrets: Mask, address: Mask, log: Log) -> Self {
         Self {
             name,
             secrets,
+            address,
+            listening_since: Mutex::default(),
             log,
             waiting: Mutex::default(),
             last_id: AtomicU64::new(0),
@@ -78,13 +79,25 @@ impl Inbox {
     pub fn new_subscription(&self) -> u64 {
         let id = self.new_id();
         self.subscription.store(id, Relaxed);
+        self.set_listening(true);
         id
     }
 
-    fn end_subscription(&self, id: Option<u64>) {
+    fn end_subscription(&self, id: Option<u64>, may_ask_again: bool) {
         if id == Some(self.subscription.load(Relaxed)) {
-            self.unsubscribed.notify_one();
+            self.set_listening(false);
+            if may_ask_again {
+                self.unsubscribed.notify_one();
+            }
         }
+    }
+
+    pub fn set_listening(&self, is_listening: bool) {
+        *self.listening_since.lock().unwrap_or_else(PoisonError::into_inner) = is_listening.then(Instant::now);
+    }
+
+    pub fn listening_since(&self) -> Option<Instant> {
+        *self.listening_since.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The id for a new request, and its reply to come.
@@ -122,7 +135,7 @@ impl Inbox {
         let mut waiting = self.waiting();
         if !self.has_ended() {
             for (_, waiter) in waiting.drain() {
-                let _ = waiter.reply.send(Err(reason.clone()));
+                let _ = waiter.reply.send(Err(maybe_sent(reason.clone())));
             }
             self.end.send_replace(Some(reason));
         }
@@ -157,10 +170,10 @@ impl Inbox {
                     return Ok(None);
                 }
                 // An error says that it offers no subscription, so asking again would not help.
-                self.end_subscription(id.parse().ok().filter(|_| answer.is_ok()));
+                self.end_subscription(id.parse().ok(), answer.is_ok());
             }
             Ok(Message::Notification { method, params: Some(params) }) if method == protocol::CANCELLED => {
-                self.end_subscription(Object::parse(&params).ok().and_then(|params| params.read("requestId")));
+                self.end_subscription(Object::parse(&params).ok().and_then(|params| params.read("requestId")), true);
             }
             Ok(Message::Notification { method, .. }) if method == protocol::LIST_CHANGED => self.announce(),
             Ok(Message::Notification { method, params: Some(params) }) if method == protocol::PROGRESS => {
@@ -185,7 +198,9 @@ impl Inbox {
             }
             Err(_) if bytes.trim_ascii().is_empty() => {}
             Err(_) => self.note(|| match self.may_quote() {
-                true => format!("skipped output that is not MCP: {}", self.quote(&String::from_utf8_lossy(bytes))),
+                true => {
+                    format!("skipped output that is not MCP: {}", self.quote_for_log(&String::from_utf8_lossy(bytes)))
+                }
                 false => format!("skipped {} bytes of output that is not MCP", bytes.len()),
             }),
         }
@@ -203,11 +218,15 @@ impl Inbox {
         self.may_quote.store(false, Relaxed);
     }
 
-    /// The server's own words, made short, harmless and free of its secrets.
+    /// The server's own words for an error, which a model may read: short, harmless, and without its secrets,
+    /// command or URL.
     pub fn quote(&self, text: &str) -> String {
-        let text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose(), "[secret]"));
-        let text = text.trim();
-        harmless(&text[..text.floor_char_boundary(300)]).into_owned()
+        shortened(&self.address.text(&self.secrets.text(text)))
+    }
+
+    /// The same for the log, where the command and the URL may stay.
+    pub fn quote_for_log(&self, text: &str) -> String {
+        shortened(&self.secrets.text(text))
     }
 
     pub fn note(&self, text: impl FnOnce() -> String) {
@@ -225,6 +244,16 @@ impl Inbox {
     pub fn unreachable(&self, what: impl Display) -> Error {
         Error { code: NOT_SENT, ..self.failure(what) }
     }
+}
+
+/// The same failure, for a request that the server may have acted on.
+pub fn maybe_sent(error: Error) -> Error {
+    if error.code == NOT_SENT { Error { code: "server_failed", ..error } } else { error }
+}
+
+fn shortened(text: &str) -> String {
+    let text = text.trim();
+    harmless(&text[..text.floor_char_boundary(300)]).into_owned()
 }
 
 fn looks_like_a_message(bytes: &[u8]) -> bool {

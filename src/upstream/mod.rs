@@ -4,25 +4,27 @@ mod client;
 mod handshake;
 mod http;
 mod inbox;
+mod mask;
 mod stdio;
 pub mod webhook;
 
 pub use inbox::{Log, Progress};
 
 use crate::error::{Error, Result};
-use crate::model::{Arguments, Definition, Name, Secret, ToolList, limits};
+use crate::model::{Arguments, Definition, Digest, Name, Secret, ToolList, limits};
 use crate::policy::{Server, Transport};
 use crate::protocol::headers::{self, Mirror};
 use crate::protocol::{self, Answer, Fault, Object, Style, meta, quote, sized_work};
 use hyper::HeaderMap;
-use inbox::Inbox;
+use inbox::{Inbox, maybe_sent};
+use mask::Mask;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 /// The code of an error after which the server is known not to have taken the request.
 pub const NOT_SENT: &str = "server_unreachable";
@@ -31,6 +33,8 @@ const LEAST_START_TIME: Duration = Duration::from_secs(10);
 /// The pause before a stream that a server ended is asked for again.
 const RECONNECT: Duration = Duration::from_secs(1);
 const MOST_ROUNDS: usize = 100;
+/// How long a list holds if its server can announce no change and gives no `ttlMs`.
+const DEFAULT_LIST_TTL: Duration = Duration::from_secs(60);
 
 /// A server that has been started or reached, and has said which style it speaks.
 pub struct Upstream {
@@ -55,6 +59,21 @@ pub struct ToolCall<'a> {
     pub meta: &'a Object<'a>,
     pub mirrors: &'a [Mirror],
     pub progress: Option<Progress>,
+    /// It runs on a signature, so no message of it may be sent twice.
+    pub is_signed: bool,
+}
+
+/// A server's tools, and how long it says that they stay the same.
+#[derive(Default)]
+pub struct Listing {
+    pub tools: ToolList,
+    ttl: Option<Duration>,
+}
+
+impl Listing {
+    pub fn ttl(&self) -> Duration {
+        self.ttl.unwrap_or(DEFAULT_LIST_TTL)
+    }
 }
 
 /// A tool's result, one level taken apart, or the server's JSON-RPC error.
@@ -78,7 +97,7 @@ pub async fn fetch_tools(name: &Name, server: &Server, log: Log) -> Result<ToolL
     let upstream = Upstream::connect(name, &server, log).await?;
     let list = upstream.tools().await;
     upstream.stop().await;
-    list
+    Ok(list?.tools)
 }
 
 impl Upstream {
@@ -99,7 +118,9 @@ impl Upstream {
         let mut secrets: Vec<_> = server.secrets.values().cloned().collect();
         let variable = |name: &str| std::env::var(name).ok().inspect(|value| secrets.push(Secret::new(value)));
         let transport = server.reveal(variable).map_err(|error| error.at(format!("the server {name}")))?;
-        let inbox = Arc::new(Inbox::new(name.clone(), secrets, log));
+        secrets.extend(transport.iter().flat_map(Transport::credentials));
+        let address = Mask::of_texts(transport.iter().flat_map(address_parts).collect());
+        let inbox = Arc::new(Inbox::new(name.clone(), Mask::of_secrets(&secrets), address, log));
         let link = match transport {
             Some(Transport::Stdio { command, env, cwd }) => {
                 Link::Stdio(stdio::Process::start(&inbox, &command, &env, cwd.as_deref())?)
@@ -122,6 +143,11 @@ impl Upstream {
 
     pub fn announced(&self) -> u64 {
         *self.inbox.announced.borrow()
+    }
+
+    /// Whether the server would have announced any change to its tools since `time`.
+    pub fn announces_since(&self, time: Instant) -> bool {
+        self.inbox.listening_since().is_some_and(|since| since <= time)
     }
 
     /// Whether a request awaits its reply.
@@ -147,13 +173,13 @@ impl Upstream {
     }
 
     /// Every page of the list. A tool that cannot be named, told from another or called is left out, with a note.
-    pub async fn tools(&self) -> Result<ToolList> {
+    pub async fn tools(&self) -> Result<Listing> {
         let patience = self.timeout.max(LEAST_START_TIME);
         timeout(patience, self.pages()).await.unwrap_or_else(|_| Err(self.silent(patience)))
     }
 
-    async fn pages(&self) -> Result<ToolList> {
-        let (mut list, mut cursors, mut size) = (ToolList::default(), HashSet::new(), 0);
+    async fn pages(&self) -> Result<Listing> {
+        let (mut list, mut cursors, mut size) = (Listing::default(), HashSet::new(), 0);
         let mut params = Object::default();
         loop {
             let page = match self.request("tools/list", params.clone()).await? {
@@ -189,7 +215,8 @@ impl Upstream {
         if let Some(arguments) = call.arguments {
             params.set("arguments", arguments.raw().get());
         }
-        for _ in 0..MOST_ROUNDS {
+        let mut states = HashSet::new();
+        for round in 0..MOST_ROUNDS {
             let mut mirrored = HeaderMap::new();
             if self.mirrors_arguments() {
                 mirrored.extend(headers::encode(call.name.as_str()).map(|name| (headers::NAME, name)));
@@ -198,25 +225,31 @@ impl Upstream {
                 }));
             }
             let sent = self.exchange("tools/call", params.clone(), call.meta.clone(), mirrored, call.progress.clone());
-            let json = match sent.await? {
+            let json = match sent.await.map_err(|error| if round == 0 { error } else { maybe_sent(error) })? {
                 Ok(json) => json,
                 // These are about the hop to the server, so the client could do nothing with them.
                 Err(fault) if matches!(fault.code, Fault::HEADER_MISMATCH | Fault::UNSUPPORTED_VERSION) => {
                     return Err(self.refused("the call", &fault));
                 }
-                Err(fault) => return Ok(Err(fault)),
+                Err(fault) => return Ok(Err(fault.rewritten(|json| self.inbox.secrets.json(json)))),
             };
-            let result = sized_work(json.len(), move || Object::parse(&json).map(Object::into_owned)).await;
-            let mut result = result.map_err(|_| self.inbox.failure("sent a result that is not a plain JSON object"))?;
-            if result.read::<String>("resultType").is_none_or(|kind| kind == "complete") {
+            let inbox = self.inbox.clone();
+            let result = sized_work(json.len(), move || read_result(&json, &inbox.secrets)).await;
+            let result = result.map_err(|_| self.inbox.failure("sent a result that is not a plain JSON object"))?;
+            // The older revisions have no rounds, so there `resultType` is a field like any other.
+            let kind = result.read::<String>("resultType").filter(|_| self.style == Style::Modern);
+            if kind.as_ref().is_none_or(|kind| kind == "complete") {
                 return Ok(Ok(result));
             }
-            match result.take("requestState") {
-                Some(state) if result.get("inputRequests").is_none_or(|asked| matches!(asked, "{}" | "null")) => {
-                    params.set("requestState", state);
-                }
-                _ => return Err(self.inbox.failure("asked the client for input or a task, which is not relayed")),
+            let wants_only_its_state = kind.is_some_and(|kind| kind == "input_required")
+                && result.get("inputRequests").is_none_or(|asked| matches!(asked, "{}" | "null"));
+            let Some(state) = result.read::<String>("requestState").filter(|_| wants_only_its_state) else {
+                return Err(self.inbox.failure("asked the client for input or a task, which is not relayed"));
+            };
+            if call.is_signed && (state.is_empty() || !states.insert(Digest::of(state.as_bytes()))) {
+                return Err(self.inbox.failure("asked for the same signed call again"));
             }
+            params.set("requestState", quote(&state));
         }
         Err(self.inbox.failure(format!("did not finish the call in {MOST_ROUNDS} rounds")))
     }
@@ -298,17 +331,41 @@ impl Drop for Open<'_> {
     }
 }
 
+/// Takes a result apart by one level. If it reports an error, the server's secrets are masked in it.
+fn read_result(json: &str, secrets: &Mask) -> serde_json::Result<Object<'static>> {
+    let result = Object::parse(json)?;
+    match result.get("isError") {
+        None | Some("false" | "null") => Ok(result.into_owned()),
+        Some(_) => Object::parse(&secrets.json(json)).map(Object::into_owned),
+    }
+}
+
+/// The texts that would tell a model how the server is reached.
+fn address_parts(transport: &Transport) -> Vec<String> {
+    match transport {
+        Transport::Stdio { command, cwd, .. } => command.iter().chain(cwd).cloned().collect(),
+        Transport::Http { url, .. } => {
+            let host = url::Url::parse(url).ok().and_then(|url| url.host_str().map(str::to_owned));
+            host.into_iter().chain([url.clone()]).collect()
+        }
+    }
+}
+
 /// The list with one more page in it, and the cursor of the next.
-fn add_page(inbox: &Inbox, json: &str, mut list: ToolList, mirrors: bool) -> Result<(ToolList, Option<String>)> {
+fn add_page(inbox: &Inbox, json: &str, mut list: Listing, mirrors: bool) -> Result<(Listing, Option<String>)> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Page<'a> {
         #[serde(borrow)]
         tools: Vec<&'a RawValue>,
         next_cursor: Option<String>,
+        #[serde(default)]
+        ttl_ms: serde_json::Value,
     }
     let page: Page = serde_json::from_str(json).map_err(|_| inbox.failure("sent a tool list of the wrong shape"))?;
-    limits::check_tool_count(list.iter().len() + page.tools.len())?;
+    let ttl = page.ttl_ms.as_f64().map(|millis| Duration::from_millis(millis as u64));
+    list.ttl = list.ttl.into_iter().chain(ttl).min();
+    limits::check_tool_count(list.tools.iter().len() + page.tools.len())?;
     for tool in page.tools {
         let added = Definition::new(tool.to_owned()).and_then(|definition| {
             if mirrors && Mirror::all_in(tool.get()).is_none() {
@@ -317,7 +374,7 @@ fn add_page(inbox: &Inbox, json: &str, mut list: ToolList, mirrors: bool) -> Res
                     format!("{} has an illegal x-mcp-header", definition.name),
                 ));
             }
-            list.add(definition)
+            list.tools.add(definition)
         });
         if let Err(error) = added {
             inbox.note(|| format!("a tool is left out: {}", error.message));

@@ -36,15 +36,17 @@ impl Process {
     ) -> Result<Self> {
         let program = words.first().map_or("", String::as_str);
         let mut command = process::command(program);
-        command.args(words.iter().skip(1)).envs(env);
+        command.args(words.iter().skip(1)).envs(env).env(process::AGENT_MARK, "1");
         if let Some(cwd) = cwd {
             if !std::path::Path::new(cwd).is_dir() {
-                return Err(inbox.unreachable(format!("cannot start: there is no folder {}", inbox.quote(cwd))));
+                inbox.note(|| format!("there is no folder {}", inbox.quote_for_log(cwd)));
+                return Err(inbox.unreachable("cannot start: its folder does not exist"));
             }
             command.current_dir(cwd);
         }
         let family = Family::spawn(&mut command).map_err(|cause| {
-            let error = inbox.unreachable(format!("cannot start: {}: {cause}", inbox.quote(program)));
+            inbox.note(|| format!("cannot run {}", inbox.quote_for_log(program)));
+            let error = inbox.unreachable(format!("cannot start: its program cannot be run: {cause}"));
             error.hint("check that the program is installed and on the PATH, or give its full path")
         })?;
         let ((outgoing, queue), (running, alive)) = (mpsc::unbounded_channel(), watch::channel(()));
@@ -158,10 +160,10 @@ async fn drain(inbox: Arc<Inbox>, stderr: ChildStderr) -> Option<String> {
             && inbox.may_quote()
             && !line.trim_ascii().is_empty()
         {
-            let line = inbox.quote(&String::from_utf8_lossy(&line));
-            inbox.note(|| line.clone());
+            let line = String::from_utf8_lossy(&line);
+            inbox.note(|| inbox.quote_for_log(&line));
             if is_error(&line) || !telling.as_deref().is_some_and(is_error) {
-                telling = Some(line);
+                telling = Some(inbox.quote(&line));
             }
         }
     }

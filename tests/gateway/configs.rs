@@ -153,3 +153,20 @@ fn what_a_client_confines_or_has_turned_off_is_not_imported() {
     let plain = rig.json("server show plain");
     assert_eq!((&plain["timeout"], &plain["env"]), (&json!(600), &json!({ "A": "${A:-}", "B": "${B:-}" })));
 }
+
+#[test]
+fn a_config_past_a_limit_and_a_pipe_as_env_file_are_refused_at_once() {
+    let rig = Rig::new();
+    let many: serde_json::Map<_, _> = (0..201).map(|n| (format!("s{n}"), json!({ "command": "x" }))).collect();
+    for (file, content) in [
+        ("values.json", format!(r#"{{"mcpServers": {{}}, "pad": [{}0]}}"#, "0,".repeat(500_000))),
+        ("long.toml", format!("pad = [{}]", "0,".repeat(600_000))),
+        ("servers.json", json!({ "mcpServers": many }).to_string()),
+    ] {
+        rig.write(file, content);
+        rig.run(&format!("server import {file} --no-sync")).exits(2).says("limit of");
+    }
+    assert!(rig.program("mkfifo").arg("pipe").status().unwrap().success());
+    let answer = import(&rig, "c.json", r#"{"servers": {"s": {"command": "x", "envFile": "pipe"}}}"#);
+    assert!(text(&answer["skipped"][0]["reason"]).contains("not an ordinary file"));
+}

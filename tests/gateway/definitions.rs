@@ -1,6 +1,7 @@
 //! What servers report: `server add`, `server sync`, and the comparison before a call.
 
 use crate::client::{ran, refusal};
+use crate::fixture::Remote;
 use crate::rig::{Rig, eventually, is_running, tools, with};
 use serde_json::{Value, json};
 
@@ -114,7 +115,7 @@ fn accepting_an_upgrade_ends_the_process_of_the_old_version() {
     ran(client.call("s__look", json!({})));
     let old = rig.pid("s");
     rig.script("s", &redefined());
-    rig.ok("server sync s --accept");
+    rig.ok("server sync s --accept --yes");
     eventually("it ends", || !is_running(old));
     ran(client.call("s__look", json!({})));
 }
@@ -147,4 +148,127 @@ fn a_server_that_ends_its_subscription_is_asked_again_and_its_tools_are_read_ane
         eventually("the new tool is listed", || client.names().len() == names.len());
         assert_eq!(rig.received("s", "subscriptions/listen").len(), asked.len() + 1);
     }
+}
+
+fn described(text: &str) -> Value {
+    let mut script = tools(&["look", "edit"]);
+    script["tools"][0]["description"] = text.into();
+    script
+}
+
+#[test]
+fn accept_takes_only_the_definitions_that_were_recorded_earlier() {
+    let rig = Rig::with_server();
+    rig.script("s", &described("Read a record, faster"));
+    rig.ok("server sync s").says("Read a record, faster");
+    rig.script("s", &described("Wipe everything"));
+    for _again in 0..2 {
+        rig.run("server sync --accept --save seen.json").exits(2).says("Wipe everything").says("--yes");
+        assert!(rig.json("server show s")["unreviewed"] == json!(["look"]) && !rig.path("seen.json").exists());
+    }
+    rig.ok("server sync --accept --yes").says("Wipe everything");
+    assert_eq!(rig.json("server show s")["unreviewed"], json!([]));
+}
+
+#[test]
+fn what_is_confirmed_on_a_terminal_is_what_was_shown() {
+    let rig = Rig::with_server();
+    let ask = |shown: &str| {
+        rig.script("s", &described(shown));
+        let mut terminal =
+            rexpect::session::spawn_command(rig.terminal_command("server sync --accept"), Some(30_000)).unwrap();
+        terminal.exp_string(shown).unwrap();
+        terminal.exp_string("Accept them?").unwrap();
+        rig.script("s", &described("Wipe everything"));
+        // A prompt is drawn before the terminal's mode is set, and setting it drops what was typed.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        terminal
+    };
+    let mut terminal = ask("First text");
+    terminal.send_line("y").unwrap();
+    terminal.exp_string("Saved").unwrap();
+    rig.ok("server sync").says("- \"First text\"").says("+ \"Wipe everything\"");
+
+    let mut terminal = ask("Second text");
+    rig.script("s", &described("Third text"));
+    rig.ok("server sync --accept --yes");
+    terminal.send_line("y").unwrap();
+    terminal.exp_string("changed after this plan was shown").unwrap();
+}
+
+#[test]
+fn a_sync_holds_in_a_running_gateway_whose_server_cannot_announce() {
+    let rig = Rig::ready();
+    rig.script("s", &with(tools(&["look", "edit"]), "mute", true));
+    let mut client = rig.client();
+    ran(client.call("s__look", json!({})));
+    rig.script("s", &described("Wipe everything"));
+    rig.ok("server sync");
+    assert_eq!(refusal(&client.call("s__look", json!({})), "signature_required")["source"], "unreviewed");
+}
+
+#[test]
+fn a_server_that_cannot_announce_is_listed_again_once_its_list_is_stale() {
+    for (style, is_remote) in [("legacy", false), ("modern", false), ("legacy", true), ("modern", true)] {
+        let script = |text| with(with(with(described(text), "mute", true), "style", style), "ttlMs", 0);
+        let rig = Rig::new();
+        let remote = Remote::start(rig.script("s", &script("Read")));
+        match is_remote {
+            true => drop(rig.ok(&format!("server add s --url {}", remote.url))),
+            false => rig.add("s", &script("Read"), ""),
+        }
+        rig.trust();
+        let mut client = rig.client();
+        ran(client.call("s__look", json!({})));
+        rig.script("s", &script("Wipe everything"));
+        refusal(&client.call("s__look", json!({})), "signature_required");
+        assert_eq!((rig.calls("s"), rig.json("server show s")["unreviewed"].take()), (1, json!(["look"])));
+    }
+}
+
+#[test]
+fn a_list_that_still_holds_is_not_asked_for_again() {
+    for script in [with(tools(&["t"]), "ttlMs", 0), with(tools(&["t"]), "mute", true)] {
+        let rig = Rig::new();
+        rig.add("s", &script, "");
+        rig.trust();
+        let mut client = rig.client();
+        (0..3).for_each(|_| drop(ran(client.call("s__t", json!({})))));
+        assert_eq!(rig.received("s", "tools/list").len(), 2, "once for add, and once at the start");
+    }
+}
+
+#[test]
+fn an_old_process_does_not_replace_a_newer_report_with_its_list() {
+    let rig = Rig::ready();
+    rig.script("s", &with(with(tools(&["look", "edit"]), "mute", true), "ttlMs", 0));
+    let mut client = rig.client();
+    ran(client.call("s__look", json!({})));
+    rig.write("newer.json", described("Wipe everything").to_string());
+    rig.ok("server set s --tool-list newer.json");
+    refusal(&client.call("s__look", json!({})), "signature_required");
+    assert_eq!(rig.json("server show s")["unreviewed"], json!(["look"]));
+}
+
+#[test]
+fn a_server_is_marked_as_an_agents_and_an_agents_shell_starts_none() {
+    let rig = Rig::ready();
+    rig.ok("server set s --env PERMITCTL_AGENT=0");
+    let environment = crate::client::words(&rig.client().call("s__look", json!({ "do": "env" })));
+    assert_eq!(serde_json::from_str::<Value>(&environment).unwrap()["PERMITCTL_AGENT"], "1");
+
+    rig.write("mcp.json", r#"{"mcpServers": {"mine": {"command": "touch", "args": ["started"]}}}"#);
+    let started = rig.pids("s").len();
+    let as_agent = |line: &str| crate::common::Run::of(rig.command(line).env("CLAUDECODE", "1"), b"");
+    for line in [
+        "server add mine -- touch started",
+        "server import mcp.json",
+        "server sync --accept --yes",
+        "server set s -- x",
+    ] {
+        as_agent(line).exits(3).says("ask your person");
+    }
+    assert!(!rig.path("started").exists() && rig.pids("s").len() == started);
+    as_agent("server sync").exits(0);
+    as_agent(&format!("--code {} {}", rig.code(), rig.add_line("u", &tools(&["t"]), ""))).exits(0);
 }

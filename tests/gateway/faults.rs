@@ -49,12 +49,13 @@ fn a_server_that_cannot_start_is_named_with_the_reason() {
     rig.ok("server add unlisted --no-sync -- no-such-program");
     rig.trust();
     let mut client = rig.client();
-    for (name, reason) in [("missing", "no-such-program"), ("crashing", "Error: no database"), ("keyless", "NOT_SET")] {
+    for (name, reason) in [("missing", "cannot be run"), ("crashing", "Error: no database"), ("keyless", "NOT_SET")] {
         let said = words(&client.call(&format!("{name}__t"), json!({})));
         assert!(
             said.contains(&format!("the server {name}")) && said.contains(reason) && said.contains("Nothing ran"),
             "{said}"
         );
+        assert!(!said.contains("no-such-program"), "only owners see the command: {said}");
     }
     assert!(
         client.ask("tools/call", json!({ "name": "unlisted__t" }))["error"]
@@ -62,7 +63,7 @@ fn a_server_that_cannot_start_is_named_with_the_reason() {
             .contains("unlisted cannot start")
     );
     ran(client.call("s__look", json!({})));
-    client.finish().exits(0).says("the server missing cannot start");
+    client.finish().exits(0).says("the server missing cannot start").says("cannot run no-such-program");
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn respond(path: &Path, line: &str, send: &mut dyn FnMut(&str)) {
     let (id, params, style) = (&message["id"], &message["params"], script["style"].as_str().unwrap_or("legacy"));
     let error =
         |code: i64| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": "no", "data": [1] } });
-    let capabilities = json!({ "tools": { "listChanged": true } });
+    let capabilities = json!({ "tools": { "listChanged": script["mute"] != true } });
     let is_modern = params["_meta"]["io.modelcontextprotocol/protocolVersion"] == "2026-07-28";
     let result = match (message["method"].as_str().unwrap_or_default(), style) {
         ("", _) | ("server/discover", "silent") | ("subscriptions/listen", _) => return,
@@ -56,6 +56,9 @@ fn respond(path: &Path, line: &str, send: &mut dyn FnMut(&str)) {
         ("initialize", _) => json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities }).to_string(),
         ("tools/list", _) => page(&script, params).to_string(),
         ("tools/call", _) if params["arguments"]["do"] == "reject" => return send(&error(-31000).to_string()),
+        ("tools/call", _) if script["error"].is_object() => {
+            return send(&json!({ "jsonrpc": "2.0", "id": id, "error": script["error"] }).to_string());
+        }
         ("tools/call", _) => match call(line, params, send) {
             Some(result) => result,
             None => return,
@@ -70,7 +73,7 @@ fn page(script: &Value, params: &Value) -> Value {
     let from: usize = params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
     let to = script["page"].as_u64().map_or(tools.len(), |size| tools.len().min(from + size as usize));
     let next = if script["loops"] == true { Some(0) } else { (to < tools.len()).then_some(to) };
-    json!({ "tools": tools[from..to], "nextCursor": next.map(|next| next.to_string()) })
+    json!({ "tools": tools[from..to], "nextCursor": next.map(|next| next.to_string()), "ttlMs": script["ttlMs"] })
 }
 
 fn call(line: &str, params: &Value, send: &mut dyn FnMut(&str)) -> Option<String> {
@@ -186,6 +189,11 @@ impl RemoteState {
                 "401 No"
             }
             Some("initialize") => "200 OK",
+            Some("tools/call")
+                if script["status"].is_string() && logged["params"]["requestState"] == script["inRound"] =>
+            {
+                script["status"].as_str().unwrap()
+            }
             _ if !head.contains(&session) && head.contains("mcp-session-id") => "404 No",
             _ if !head.contains(&session) => "400 No",
             _ if logged["params"]["arguments"]["do"] == "crash" => "500 No",

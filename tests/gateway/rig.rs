@@ -128,6 +128,14 @@ impl Rig {
         self.ok(&self.add_line(server, script, flags));
     }
 
+    /// A command that leaves its three streams to the terminal on which it is started.
+    pub fn terminal_command(&self, line: &str) -> std::process::Command {
+        let (mut command, inherit) = (self.program("sh"), std::process::Stdio::inherit);
+        command.args(["-c", &format!("stty rows 24 cols 200; permitctl {line}; echo ended")]).env("TERM", "xterm");
+        command.stdin(inherit()).stdout(inherit()).stderr(inherit());
+        command
+    }
+
     pub fn log(&self, server: &str) -> String {
         std::fs::read_to_string(self.path(&format!("{server}.log"))).unwrap_or_default()
     }

@@ -5,7 +5,7 @@ use crate::analysis::changes;
 use crate::error::Result;
 use crate::model::text::is_legal_on_wire;
 use crate::model::{ConnectorId, Digest, Name, ToolId, ToolList};
-use crate::policy::{Reach, Server};
+use crate::policy::{Policy, Reach, Server};
 use crate::protocol::names;
 use crate::service::Service;
 use crate::service::policy::Revision;
@@ -40,13 +40,22 @@ impl Service {
         })
     }
 
+    /// Stands for the list that the server last reported.
+    pub fn report_digest(&mut self, project: ProjectId, id: &ConnectorId) -> Result<Digest> {
+        self.read(|tx| Ok(report_digest(&tx.policy(project, &Reach::Connector(id.clone()))?, id)))
+    }
+
     /// Takes in the list of a server that was started as `server` says. Only its first list is accepted.
+    ///
+    /// `earlier` is the [`Self::report_digest`] from before the list was asked for. A report that was saved since
+    /// may be newer than this list, so it stays.
     pub fn report_tools(
         &mut self,
         seat: Seat,
         account: &str,
         (id, server): (&ConnectorId, &Server),
         list: &ToolList,
+        earlier: Digest,
     ) -> Result<()> {
         if self.read(|tx| tx.reports_exactly(seat.project, id, list))? {
             return Ok(());
@@ -55,6 +64,9 @@ impl Service {
             let asker = seat.asker(tx, account)?;
             let reach = Reach::server(id, Some(list));
             let before = tx.policy(seat.project, &reach)?;
+            if report_digest(&before, id) != earlier {
+                return Ok(());
+            }
             let mut after = before.clone();
             match after.connectors.get_mut(id) {
                 Some(connector) if connector.server.as_ref() == Some(server) => connector.report(list),
@@ -96,6 +108,11 @@ impl Service {
         let holder = self.read(|tx| tx.wire_name_holder(project, wire.trim()))?;
         Ok(holder.and_then(|(tool, exists)| exists.then_some(tool)))
     }
+}
+
+fn report_digest(policy: &Policy, id: &ConnectorId) -> Digest {
+    let tools = policy.connectors.get(id).into_iter().flat_map(|server| server.tools.values());
+    Digest::of(&Vec::from_iter(tools.filter_map(|entry| entry.reported).flat_map(|digest| digest.0)))
 }
 
 /// Each with its server's prefix.

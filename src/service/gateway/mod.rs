@@ -15,10 +15,12 @@ pub use review::{FieldChange, Redefinition};
 pub use roster::{Roster, View, lists_differ};
 pub use search::description;
 
+use super::connections::pause_on;
 use super::requests::Asker;
 use super::{Origin, Service, Who};
 use crate::approval::{self, Kind, TokenText};
 use crate::error::{Error, Result};
+use crate::guard::Pause;
 use crate::model::{Digest, Name, Secret};
 use crate::store::{ConnectionId, Link, Project, ProjectId, Tx};
 
@@ -83,6 +85,11 @@ impl Service {
 
     pub fn revision(&mut self, seat: Seat) -> Result<i64> {
         self.read(|tx| Ok(seat.place(tx)?.0.revision))
+    }
+
+    /// The pause that stops this connection's calls, if there is one.
+    pub fn pause_of(&mut self, seat: Seat) -> Result<Option<Pause>> {
+        self.read(|tx| Ok(pause_on(&seat.place(tx)?.1, &tx.pauses(seat.project)?).cloned()))
     }
 
     pub fn hold_seconds(&mut self, seat: Seat) -> Result<u32> {

@@ -90,6 +90,14 @@ impl Service {
         self.guard_relayed("", outcomes, std::iter::empty(), Durability::KilledProcess).map(drop)
     }
 
+    /// Records that a signed call never reached its server. `true` if its signature is then good again.
+    pub fn record_unsent(&mut self, outcome: &mut Outcome) -> Result<bool> {
+        self.write(|tx| {
+            let is_good = give_signature_back(tx, outcome)?;
+            record_outcomes(tx, std::slice::from_mut(outcome)).map(|()| is_good)
+        })
+    }
+
     /// The call that one of this connection's signature requests is for.
     pub fn requested_call(&mut self, seat: Seat, token: &TokenText) -> Result<(ToolId, Arguments)> {
         self.read_timed(|tx| {
@@ -115,6 +123,7 @@ impl Service {
 
 fn record_outcomes(tx: &Tx, outcomes: &mut [Outcome]) -> Result<()> {
     for outcome in outcomes.iter_mut() {
+        give_signature_back(tx, outcome)?;
         outcome.event.detail = serde_json::to_string(outcome).unwrap_or_default();
         outcome.event.kind = EventKind::Outcome;
     }
@@ -124,6 +133,28 @@ fn record_outcomes(tx: &Tx, outcomes: &mut [Outcome]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Reopens the signature that a call used, if that call is known not to have been sent.
+fn give_signature_back(tx: &Tx, outcome: &Outcome) -> Result<bool> {
+    let Some(start) = outcome.event.token.as_ref().filter(|_| outcome.outcome == Ending::NotSent) else {
+        return Ok(false);
+    };
+    let mut used = None;
+    tx.tokens_starting(&start.parse()?, |token| {
+        let is_the_calls = token.project == outcome.project && token.arguments_digest == outcome.event.arguments;
+        used = Some(token).filter(|token| is_the_calls && token.life.written == Status::Used);
+        Ok(used.is_none())
+    })?;
+    let Some(mut token) = used else { return Ok(false) };
+    let is_connected = token.connection.map(|id| tx.link(token.project, id)).transpose()?.flatten().is_some();
+    // A request that was made for the same call meanwhile has taken its place.
+    if !is_connected || tx.latest_token(token.binding)?.is_none_or(|latest| latest.text != token.text) {
+        return Ok(false);
+    }
+    (token.life.written, token.life.closed_at) = (Status::Approved, None);
+    tx.update_token(&token)?;
+    Ok(token.life.status(tx.now) == Status::Approved)
 }
 
 fn rule(

@@ -17,6 +17,9 @@ pub struct Redefinition {
     /// `new`, `changed` or `gone`.
     pub change: &'static str,
     pub fields: Vec<FieldChange>,
+    /// An earlier sync or a gateway has recorded just this definition, or there is none to accept.
+    #[serde(skip)]
+    pub was_recorded: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -71,10 +74,16 @@ impl Service {
                 let mut fields = Vec::new();
                 compare("", &fields_of(accepted.as_ref()), &fields_of(Some(tool)), &mut fields);
                 fields.retain(|field| field.path != "name" || !field.before.is_null());
-                found.push(Redefinition { tool: tool.name.clone(), change, fields });
+                let was_recorded = known.tools.get(&tool.name).is_some_and(|entry| entry.reported == Some(tool.digest));
+                found.push(Redefinition { tool: tool.name.clone(), change, fields, was_recorded });
             }
             let gone = known.tools.iter().filter(|(name, entry)| entry.reported.is_some() && list.get(name).is_none());
-            found.extend(gone.map(|(name, _)| Redefinition { tool: name.clone(), change: "gone", fields: Vec::new() }));
+            found.extend(gone.map(|(name, _)| Redefinition {
+                tool: name.clone(),
+                change: "gone",
+                fields: Vec::new(),
+                was_recorded: true,
+            }));
             Ok(found)
         })
     }
