@@ -58,12 +58,22 @@ fn nameless_account() -> String {
 }
 
 /// The variables that coding agents set in the shells that they run. The first is set on permitctl's own stdio servers.
-const AGENT_MARKS: [&str; 6] =
-    ["PERMITCTL_AGENT", "CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI", "COPILOT_CLI", "CURSOR_AGENT"];
+const AGENT_MARKS: &[&str] = &[
+    "PERMITCTL_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CODEX_THREAD_ID",
+    "GEMINI_CLI",
+    "COPILOT_CLI",
+    "COPILOT_AGENT",
+    "COPILOT_AGENT_SESSION_ID",
+    "CURSOR_AGENT",
+    "AI_AGENT",
+];
 
 /// The variable that shows that an AI agent started this process. Its value does not matter.
 pub fn agent_mark() -> Option<&'static str> {
-    AGENT_MARKS.into_iter().find(|name| std::env::var_os(name).is_some())
+    AGENT_MARKS.iter().copied().find(|name| std::env::var_os(name).is_some())
 }
 
 pub fn random<const N: usize>() -> Result<[u8; N]> {

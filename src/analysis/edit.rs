@@ -67,6 +67,22 @@ impl Edit {
         }
     }
 
+    /// The keys of the restrictions that it names. They count as set by hand even if a file had set them already.
+    pub fn named_keys(&self, policy: &Policy) -> Result<Vec<String>> {
+        let rules = Rules::new(policy);
+        let tools = match self {
+            Self::Set(tools, _) => settable(&rules, tools)?.into_keys().collect(),
+            Self::Section(connector, section, state) => {
+                press_section(&rules, policy.connector(connector)?, *section, *state)?
+            }
+            Self::Agent { name, forbid, .. } => {
+                return Ok(forbid.iter().map(|entry| format!("agents.{name}.forbids.{entry}")).collect());
+            }
+            _ => Vec::new(),
+        };
+        Ok(tools.iter().map(ToolId::text).collect())
+    }
+
     /// The definitions that the store must keep with this edit.
     pub fn tool_list(&self) -> Option<(&ConnectorId, &ToolList)> {
         match self {
@@ -191,8 +207,7 @@ fn refuse_critical_in_bulk(tools: &BTreeMap<ToolId, Action>, state: State) -> Re
 
 fn set_states(policy: &mut Policy, tools: Vec<ToolId>, state: Option<State>) -> Vec<String> {
     for id in &tools {
-        let entry = policy.entry_mut(id);
-        (entry.state, entry.by_hand) = (state, state.is_some());
+        policy.entry_mut(id).state = state;
     }
     let Some(state) = state else {
         return Vec::new();

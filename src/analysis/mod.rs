@@ -1,7 +1,9 @@
 //! Pure questions about whole policies: what an edit does to one, what is wrong with one, and what differs between two.
 
+mod by_hand;
 mod census;
-mod changes;
+mod change;
+mod compare;
 mod decisions;
 mod edit;
 mod forbids;
@@ -10,11 +12,13 @@ mod policy_tests;
 mod proposal;
 mod tool_changes;
 
+pub use by_hand::SetByHand;
 pub use census::{Census, Tally};
-pub use changes::{Change, changes, transition};
-pub use decisions::{DecisionChange, decision_changes};
+pub use change::{Change, hide_transport, transition};
+pub use compare::{Diff, changes, compare};
+pub use decisions::DecisionChange;
 pub use edit::{Edit, check_like, press_section};
 pub use forbids::check_forbids;
 pub use lints::{ACCEPTABLE, Lint, Subject, lints};
 pub use policy_tests::TestRunner;
-pub use proposal::{Button, Proposal, loosened_by_hand};
+pub use proposal::{Button, Proposal};

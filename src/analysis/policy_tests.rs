@@ -6,16 +6,44 @@ use crate::model::Name;
 use crate::model::text::listed;
 use crate::policy::{Agent, Test};
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 pub struct TestRunner<'r> {
     rules: &'r Rules<'r>,
+    agents: Vec<(Name, &'r Agent)>,
     /// Resolved once, for all the tests that have wildcards.
-    tools: OnceCell<Vec<Action>>,
+    tools: OnceCell<Vec<Tool>>,
+}
+
+struct Tool {
+    action: Action,
+    /// The agents that the guard treats alike on this tool: the index of the first of each group, and the group's size.
+    agent_groups: OnceCell<Vec<(usize, usize)>>,
+}
+
+impl Tool {
+    fn new(action: Action) -> Self {
+        Self { action, agent_groups: OnceCell::new() }
+    }
+
+    /// Deciding for one agent of each group keeps `agent = "*"` from multiplying every test by the number of agents.
+    fn agent_groups(&self, agents: &[(Name, &Agent)]) -> &[(usize, usize)] {
+        self.agent_groups.get_or_init(|| {
+            let mut groups = BTreeMap::new();
+            for (index, (_, agent)) in agents.iter().enumerate() {
+                let traits = (Caller::agent(agent).forbidding(&self.action).is_some(), agent.is_autonomous());
+                groups.entry(traits).or_insert((index, 0)).1 += 1;
+            }
+            let mut groups: Vec<_> = groups.into_values().collect();
+            groups.sort_unstable();
+            groups
+        })
+    }
 }
 
 impl<'r> TestRunner<'r> {
     pub fn new(rules: &'r Rules<'r>) -> Self {
-        Self { rules, tools: OnceCell::new() }
+        Self { rules, agents: rules.policy.all_agents().into_iter().collect(), tools: OnceCell::new() }
     }
 
     /// The error is `test_failed`, or says what the test names that does not exist.
@@ -25,32 +53,35 @@ impl<'r> TestRunner<'r> {
             policy.scope(scope)?;
         }
         let what_if = test.autonomy.map(Agent::with);
-        let agents: Vec<(Option<Name>, &Agent)> = match (&what_if, &test.agent) {
-            (Some(agent), _) => vec![(None, agent)],
-            (None, Some(every)) if every.as_str() == "*" => {
-                policy.all_agents().into_iter().map(|(name, agent)| (Some(name), agent)).collect()
-            }
-            (None, named) => vec![policy.agent(named.as_ref()).map(|(name, agent)| (Some(name), agent))?],
+        let named = match &test.agent {
+            Some(every) if every.as_str() == "*" => None,
+            named => Some(policy.agent(named.as_ref())?),
         };
-        let single = test.tool.literal().map(|typed| self.rules.resolve(&typed)).transpose()?;
+        // `None` for every agent.
+        let one_agent =
+            what_if.as_ref().map(|agent| (None, agent)).or(named.as_ref().map(|(name, agent)| (Some(name), *agent)));
+        let single = test.tool.literal().map(|typed| self.rules.resolve(&typed).map(Tool::new)).transpose()?;
         let candidates = single.as_ref().map_or_else(
-            || self.tools.get_or_init(|| self.rules.all_tools().collect()).as_slice(),
+            || self.tools.get_or_init(|| self.rules.all_tools().map(Tool::new).collect()).as_slice(),
             std::slice::from_ref,
         );
-        let chosen = |tool: &&Action| {
-            test.money.is_none_or(|money| money == tool.money)
-                && test.level.is_none_or(|level| level == tool.section())
-                && (single.is_some() || test.tool.matches(&tool.id))
+        let chosen = |Tool { action, .. }: &&Tool| {
+            test.money.is_none_or(|money| money == action.money)
+                && test.level.is_none_or(|level| level == action.section())
+                && (single.is_some() || test.tool.matches(&action.id))
         };
         let (mut cases, mut failures, mut first) = (0_usize, 0_usize, None);
-        for action in candidates.iter().filter(chosen) {
-            for (agent, profile) in &agents {
+        for tool in candidates.iter().filter(chosen) {
+            let groups = if one_agent.is_none() { tool.agent_groups(&self.agents) } else { &[] };
+            let groups =
+                groups.iter().map(|&(index, size)| ((Some(&self.agents[index].0), self.agents[index].1), size));
+            for ((agent, profile), size) in groups.chain(one_agent.map(|agent| (agent, 1))) {
                 let caller = Caller { scopes: test.scopes.as_ref(), ..Caller::agent(profile) };
-                let case = Case { policy, action, caller, agent: agent.as_ref(), connection: None, project: None };
+                let case = Case { policy, action: &tool.action, caller, agent, connection: None, project: None };
                 let decision = case.decide();
-                cases += 1;
+                cases += size;
                 if !holds(test, decision) {
-                    failures += 1;
+                    failures += size;
                     first.get_or_insert((case, decision));
                 }
             }

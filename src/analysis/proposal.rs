@@ -3,9 +3,9 @@
 use super::press_section;
 use crate::error::Result;
 use crate::guard::Rules;
-use crate::model::{ConnectorId, Section, State, ToolId, ToolList};
-use crate::policy::{Connector, Entry, Pin, Policy, Server};
-use std::collections::BTreeMap;
+use crate::model::{ConnectorId, Name, ScopeName, Section, State, ToolId, ToolList};
+use crate::policy::{Connector, Entry, Pin, Policy, Server, Transport};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub type Button = (ConnectorId, Section, State);
 
@@ -17,6 +17,9 @@ pub struct Proposal {
     /// The tools whose state is their section's and not their own line's.
     pub by_section: Vec<ToolId>,
     pub given_settings: Vec<String>,
+    /// The agents and scopes that leave `autonomy` or `tier` to its default. A merge keeps the stored one.
+    pub without_autonomy: BTreeSet<Name>,
+    pub without_tier: BTreeSet<ScopeName>,
     pub lists: BTreeMap<ConnectorId, ToolList>,
 }
 
@@ -46,13 +49,8 @@ impl Proposal {
             }
         }
         for (id, connector) in &mut policy.connectors {
-            let stored = stored.connectors.get(id);
-            for (name, entry) in &mut connector.tools {
-                let was = stored.and_then(|stored| stored.tools.get(name));
-                entry.by_hand = was.is_some_and(|was| was.by_hand && was.state == entry.state);
-            }
             if let Some(server) = &mut connector.server {
-                keep_secrets(server, stored.and_then(|stored| stored.server.as_ref()));
+                keep_secrets(server, stored.connectors.get(id).and_then(|stored| stored.server.as_ref()));
             }
         }
         policy.tidy();
@@ -64,11 +62,19 @@ impl Proposal {
         for (key, value) in written.settings.values().iter().filter(|(key, _)| self.given_settings.contains(key)) {
             policy.settings.set(key, value)?;
         }
-        policy.scopes.extend(written.scopes);
+        for (name, mut scope) in written.scopes {
+            if let Some(kept) = stored.scopes.get(&name) {
+                scope.area = scope.area.or(kept.area);
+                scope.tier = if self.without_tier.contains(&name) { kept.tier } else { scope.tier };
+            }
+            policy.scopes.insert(name, scope);
+        }
         policy.tests.extend(written.tests);
         for (name, agent) in written.agents {
-            let kept = policy.agents.entry(name).or_default();
-            kept.autonomy = agent.autonomy;
+            let kept = policy.agents.entry(name.clone()).or_default();
+            if !self.without_autonomy.contains(&name) {
+                kept.autonomy = agent.autonomy;
+            }
             kept.forbids.extend(agent.forbids);
         }
         for (id, connector) in written.connectors {
@@ -76,7 +82,7 @@ impl Proposal {
             kept.synced = connector.synced;
             kept.server = match (connector.server, kept.server.take()) {
                 (Some(new), Some(old)) => Some(Server {
-                    transport: new.transport.or(old.transport),
+                    transport: merged_transport(new.transport, old.transport),
                     prefix: new.prefix.or(old.prefix),
                     timeout_seconds: new.timeout_seconds.or(old.timeout_seconds),
                     secrets: new.secrets,
@@ -127,6 +133,19 @@ fn keep_secrets(server: &mut Server, stored: Option<&Server>) {
     server.conceal();
 }
 
+fn merged_transport(new: Option<Transport>, old: Option<Transport>) -> Option<Transport> {
+    let joined = |kept: BTreeMap<_, _>, given| kept.into_iter().chain(given).collect();
+    match (new, old) {
+        (Some(Transport::Stdio { command, env, cwd }), Some(Transport::Stdio { env: kept, cwd: kept_cwd, .. })) => {
+            Some(Transport::Stdio { command, env: joined(kept, env), cwd: cwd.or(kept_cwd) })
+        }
+        (Some(Transport::Http { url, headers }), Some(Transport::Http { headers: kept, .. })) => {
+            Some(Transport::Http { url, headers: joined(kept, headers) })
+        }
+        (new, old) => new.or(old),
+    }
+}
+
 fn merged_entry(new: Entry, mut old: Entry) -> Entry {
     // A tool has a link or traits of its own, never both.
     if new.like.is_some() {
@@ -146,18 +165,4 @@ fn merged_entry(new: Entry, mut old: Entry) -> Entry {
         accept: old.accept,
         ..new
     }
-}
-
-/// The tools whose state was set by a command, and that `after` would loosen.
-pub fn loosened_by_hand(before: &Policy, after: &Policy) -> Vec<ToolId> {
-    let rules = Rules::new(after);
-    let entries =
-        before.connectors.iter().flat_map(|(id, connector)| connector.tools.iter().map(move |tool| (id, tool)));
-    let by_hand =
-        entries.filter(|(_, (_, entry))| entry.by_hand).map(|(id, (name, entry))| (id.tool(name), entry.state));
-    let loosened = by_hand.filter(|(id, held)| {
-        // With no state at all, an autonomous agent runs it.
-        rules.action(id).is_some_and(|now| now.own.or(now.state).or(Some(State::Allow)) > *held)
-    });
-    loosened.map(|(id, _)| id).collect()
 }

@@ -1,24 +1,29 @@
 //! What differs about one tool between two policies, and which of it widens.
 
-use super::Change;
-use crate::guard::{Action, Caller, Rules, decide};
+use super::change::Change;
+use crate::guard::{Action, Caller, decide};
 use crate::model::text::joined;
 use crate::model::{Autonomy, Level, ScopeName, State, ToolId};
 use crate::policy::{Agent, Entry, Pin, Policy, Settings};
+use std::collections::BTreeSet;
 
-pub(super) fn tool_changes(id: &ToolId, rules: &[Rules; 2], all: &mut Vec<Change>) {
+pub(super) fn tool_changes(
+    id: &ToolId,
+    [old, new]: [Option<Action>; 2],
+    policies: [&Policy; 2],
+    grants: &[BTreeSet<ScopeName>],
+) -> Vec<Change> {
     static NO_ENTRY: Entry = Entry::EMPTY;
-    let [old, new] = rules.each_ref().map(|rules| rules.action(id));
-    let [was, is] = rules.each_ref().map(|rules| rules.policy.entry(id).unwrap_or(&NO_ENTRY));
+    let [was, is] = policies.map(|policy| policy.entry(id).unwrap_or(&NO_ENTRY));
+    let mut all = Vec::new();
     if old == new && was == is {
-        return;
+        return all;
     }
-    let first = all.len();
-    let known = |rules: &Rules| rules.policy.known_connector(&id.connector).is_some();
+    let known = |policy: &&Policy| policy.known_connector(&id.connector).is_some();
     let discovered = *was == Entry::EMPTY && is.is_verified();
     match (old, new) {
-        (Some(old), Some(new)) if !discovered && rules.iter().all(known) => {
-            all.extend(Pair { old: &old, new: &new, was, is, policies: [rules[0].policy, rules[1].policy] }.changes());
+        (Some(old), Some(new)) if !discovered && policies.iter().all(known) => {
+            all = Pair { old: &old, new: &new, was, is, policies, grants }.changes();
         }
         (old, new) => {
             // An unknown name is refused, so a new tool widens unless it is off.
@@ -36,9 +41,10 @@ pub(super) fn tool_changes(id: &ToolId, rules: &[Rules; 2], all: &mut Vec<Change
             });
         }
     }
-    for change in &mut all[first..] {
+    for change in &mut all {
         change.tool = Some(id.clone());
     }
+    all
 }
 
 fn describe_new(tool: &Action) -> String {
@@ -70,11 +76,14 @@ struct Pair<'a> {
     was: &'a Entry,
     is: &'a Entry,
     policies: [&'a Policy; 2],
+    grants: &'a [BTreeSet<ScopeName>],
 }
 
 impl Pair<'_> {
     fn changes(&self) -> Vec<Change> {
         let Self { old, new, was, is, .. } = *self;
+        // The first five are compared as the guard reads them, in `old` and `new`.
+        let Entry { state: _, level: _, money: _, scopes: _, like: _, pin: new_pin, accept, reported } = is;
         let id = &new.id;
         let wider = is_wider(old, new);
         let rank = |action: &Action| action.level.unwrap_or(Level::Write);
@@ -84,7 +93,7 @@ impl Pair<'_> {
             entry.pin.map(|pin| if let Pin::Accepted(digest) = pin { digest.short() } else { pin.to_string() })
         };
         // Accepting a definition lets it run unasked, unless a state says otherwise.
-        let runs_new_definition = is.pin.is_some() && matches!(new.state, None | Some(State::Allow));
+        let runs_new_definition = new_pin.is_some() && matches!(new.state, None | Some(State::Allow));
         let field = |name: &str| format!("{id}.{name}");
         let mut all: Vec<Change> = [
             Change::between(field("like"), &old.like, &new.like, unlinked),
@@ -92,12 +101,12 @@ impl Pair<'_> {
             self.money().map(|change| Change { widens: old.money && !new.money, ..change }),
             self.scopes(),
             (was.pin != is.pin).then(|| Change::new(field("pin"), pin(was), pin(is), runs_new_definition)),
-            (was.reported != is.reported).then(|| {
+            (was.reported != *reported).then(|| {
                 let [before, after] = [was, is].map(|entry| entry.reported.map(|digest| digest.short()));
                 let detail = if after.is_none() { "no longer on the server" } else { "" };
                 Change::new(field("definition"), before, after, false).detail(detail)
             }),
-            Change::between(field("accept"), &was.accept, &is.accept, false),
+            Change::between(field("accept"), &was.accept, accept, false),
         ]
         .into_iter()
         .flatten()
@@ -120,6 +129,7 @@ impl Pair<'_> {
         };
         let consequences: Vec<Change> = all.extract_if(1.., follows).collect();
         if let Some(cause) = all.first_mut().filter(|_| !consequences.is_empty()) {
+            cause.loosens = Some([&*cause].into_iter().chain(&consequences).flat_map(Change::loosened).collect());
             cause.widens |= consequences.iter().any(|change| change.widens);
             let state = new.state.map_or("no state", State::as_str);
             // A level brings its own connector's scope, which goes without saying; a link brings another's.
@@ -137,7 +147,12 @@ impl Pair<'_> {
 
     fn scopes(&self) -> Option<Change> {
         let (old, new) = (self.old.scopes(), self.new.scopes());
-        let widens = !old.iter().all(|dropped| new.iter().any(|kept| self.is_at_least(kept, dropped)));
+        let opens = |granted: &BTreeSet<_>| {
+            new.iter().all(|scope| granted.contains(scope)) && !old.iter().all(|scope| granted.contains(scope))
+        };
+        let is_lowered = !old.iter().all(|dropped| new.iter().any(|kept| self.is_at_least(kept, dropped)));
+        // Even a higher scope lets in a connection that has it without the lower one.
+        let widens = is_lowered || (self.new.state != Some(State::Off) && self.grants.iter().any(opens));
         // Where scopes only follow a stricter level, the level's line says it all.
         let named = self.old.names_scopes() || self.new.names_scopes();
         (self.was.scopes != self.is.scopes || widens || (named && old != new))
@@ -160,7 +175,10 @@ impl Pair<'_> {
                 (_, None) => format!("now {}", new.origin()),
                 _ => String::new(),
             };
-            return Some(Change::new(key, old.own.or(old.state), new.own.or(new.state), widens).detail(detail));
+            let (was, is) = (old.own.or(old.state), new.own.or(new.state));
+            // An inherited state can hide a looser setting for now, and then it does not widen.
+            let is_looser = widens || (old.own.is_some() && is.or(Some(State::Allow)) > was);
+            return Some(Change::new(&key, was, is, widens).detail(detail).loosening(is_looser.then_some(key)));
         }
         Change::between(key, old.state, new.state, widens).map(|change| change.detail(new.origin()))
     }

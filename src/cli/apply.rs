@@ -3,8 +3,8 @@
 use super::args::Confirmed;
 use super::output::Format;
 use super::{Context, Done, Exit, check, diff};
-use crate::analysis::decision_changes;
 use crate::error::Error;
+use crate::model::Role;
 use crate::policy::Reach;
 use crate::policy_file::{self, Depth};
 use crate::service::Applying;
@@ -15,10 +15,10 @@ pub struct Args {
     /// The policy file
     #[arg(default_value = policy_file::DEFAULT_NAME)]
     file: PathBuf,
-    /// Remove nothing that the file leaves out
+    /// Keep all that the file leaves out, then check and test the merged policy
     #[arg(long)]
     merge: bool,
-    /// Also loosen states that were set by hand, such as an emergency off
+    /// Also loosen what was tightened by hand, such as an emergency off or a forbid
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -28,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
         cx.refuse_policy_flag()?;
-        let checked = policy_file::read(&self.file, Depth::Everything)?;
+        let checked = policy_file::read(&self.file, if self.merge { Depth::Fragment } else { Depth::Everything })?;
         check::show_aside(&mut cx.out, &checked);
         let proposal = checked.into_proposal().map_err(|error| match cx.out.is_json() {
             true => error,
@@ -36,8 +36,8 @@ impl Args {
         })?;
         if cx.out.format == Format::Table && !self.how.yes {
             let (service, who) = cx.service()?;
-            let (_, stored) = service.policy(who, &Reach::All)?;
-            diff::show_decisions(&mut cx.out, &decision_changes(&stored, &proposal.over(&stored, self.merge)?));
+            let decisions = service.diff(who, &proposal, self.merge)?.decisions;
+            diff::show_decisions(&mut cx.out, &decisions);
         }
         let how = Applying { merge: self.merge, force: self.force };
         let done = cx.save_confirmed(self.how, |service, who, commit| service.apply(who, &proposal, how, commit));
@@ -47,7 +47,13 @@ impl Args {
 }
 
 pub fn export(cx: &mut Context) -> Done {
-    let text = policy_file::print(&cx.policy(&Reach::All)?);
+    let policy = cx.policy(&Reach::All)?;
+    let mut text = policy_file::print(&policy);
+    if policy.servers().next().is_some() && cx.role()?.is_some_and(|role| role != Role::Owner) {
+        const OMITTED: &str = "only owners see how servers are reached, so their commands and URLs are left out";
+        text += &format!("\n# This is not the whole policy: {OMITTED}.\n");
+        cx.out.note(OMITTED);
+    }
     if cx.out.is_json() {
         cx.out.json(&toml::from_str::<toml::Table>(&text)?)
     } else {

@@ -6,7 +6,7 @@ use super::{Done, Exit, prompt};
 use crate::analysis::{Census, Edit};
 use crate::error::{Error, Result};
 use crate::guard::Pause;
-use crate::model::Name;
+use crate::model::{Name, Role};
 use crate::os;
 use crate::policy::{Agent, Policy, Reach};
 use crate::policy_file::{self, Depth};
@@ -145,6 +145,11 @@ impl Context {
     /// Those of the store that this command has read. A policy file has none.
     pub fn pauses(&mut self) -> Result<Vec<Pause>> {
         self.opened.as_mut().map_or(Ok(Vec::new()), |(service, who)| service.pauses(who))
+    }
+
+    /// The actor's, if this command has read the store.
+    pub fn role(&mut self) -> Result<Option<Role>> {
+        self.opened.as_mut().map(|(service, who)| Ok(service.member(who, None)?.role)).transpose()
     }
 
     /// A listing that spans several projects has no one project to ask about, and gets no note.

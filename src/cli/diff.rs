@@ -3,13 +3,12 @@
 use super::args::words;
 use super::output::{BOLD, Format, Output, count_changes};
 use super::{Context, Done, Exit};
-use crate::analysis::{DecisionChange, changes, decision_changes};
+use crate::analysis::{DecisionChange, Diff, compare};
 use crate::error::{Error, Result};
 use crate::model::text::{counted, joined};
 use crate::model::{Ruling, Signer, keyword};
-use crate::policy::{Policy, Reach};
+use crate::policy::Policy;
 use crate::policy_file::{self, Depth};
-use crate::service::Saved;
 use std::path::{Path, PathBuf};
 
 keyword! {
@@ -32,30 +31,18 @@ pub struct Args {
     fail_on: Option<FailOn>,
 }
 
-#[derive(serde::Serialize)]
-struct Diff {
-    #[serde(flatten)]
-    saved: Saved,
-    decisions: Vec<DecisionChange>,
-}
-
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
-        let (before, after) = self.policies(cx)?;
-        let diff = Diff {
-            saved: Saved::new(changes(&before, &after), Vec::new()),
-            decisions: decision_changes(&before, &after),
-        };
-        super::context::leave((before, after));
+        let diff = self.compare(cx)?;
         show(&mut cx.out, &diff);
         Ok(Exit::found_if(match self.fail_on {
-            Some(FailOn::Widening) => diff.saved.widens,
-            Some(FailOn::Change) => !diff.saved.changes.is_empty(),
+            Some(FailOn::Widening) => diff.widens,
+            Some(FailOn::Change) => !diff.changes.is_empty(),
             None => false,
         }))
     }
 
-    fn policies(&self, cx: &mut Context) -> Result<(Policy, Policy)> {
+    fn compare(&self, cx: &mut Context) -> Result<Diff> {
         let (old, new) = match self.files.as_slice() {
             [old, new] => (Some(old.as_path()), new.as_path()),
             [new] => (None, new.as_path()),
@@ -76,17 +63,17 @@ impl Args {
                 }
             },
             (None, Some(old)) => read(old)?.policy,
-            (None, None) => {
-                let stored = cx.policy(&Reach::All)?;
-                return proposal.over(&stored, false).map(|applied| (stored, applied));
-            }
+            (None, None) => match cx.policy_without_store()? {
+                Some(defaults) => defaults,
+                None => return cx.service().and_then(|(service, who)| service.diff(who, &proposal, false)),
+            },
         };
-        Ok((before, proposal.policy))
+        Ok(compare(&before, &proposal.policy, &[]))
     }
 }
 
 fn show(out: &mut Output, diff: &Diff) {
-    let changes = &diff.saved.changes;
+    let changes = &diff.changes;
     let count = format!("{}; {} changed.", count_changes(changes), counted(diff.decisions.len(), "decision"));
     match out.format {
         Format::Json => out.json(diff),
@@ -95,7 +82,7 @@ fn show(out: &mut Output, diff: &Diff) {
         format => {
             let is_markdown = format == Format::Markdown;
             if is_markdown {
-                out.line(if diff.saved.widens {
+                out.line(if diff.widens {
                     "### This widens what agents may do"
                 } else {
                     "### Nothing here widens what agents may do"

@@ -93,6 +93,11 @@ impl<'p> Rules<'p> {
         self.declaration(connector).into_iter().flat_map(|(_, declared)| declared.tools.keys())
     }
 
+    /// Whether the policy names this tool. A server with no known tools answers to other names too.
+    pub fn declares(&self, id: &ToolId) -> bool {
+        self.declaration(&id.connector).is_some_and(|(_, declared)| declared.tools.contains_key(&id.name))
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = ToolId> + use<'_, 'p> {
         self.names().map(|(connector, name)| connector.tool(name))
     }

@@ -34,12 +34,11 @@ impl Arguments {
         json::outline(&self.raw, usize::MAX)
     }
 
-    /// `None` where an outline would be too wide to read, or many times the size of the JSON.
+    /// `None` where an outline would be too long to read. With its indentation it could be many times the size of the JSON.
     pub fn short_outline(&self) -> Option<Vec<OutlineRow>> {
-        const DEEPEST: usize = 8;
         const MOST_ROWS: usize = 5_000;
         let rows = json::outline(&self.raw, MOST_ROWS + 1);
-        (rows.len() <= MOST_ROWS && rows.iter().all(|row| row.depth <= DEEPEST)).then_some(rows)
+        (rows.len() <= MOST_ROWS).then_some(rows)
     }
 }
 

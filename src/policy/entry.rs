@@ -37,9 +37,6 @@ pub struct Entry {
     /// The definition that the server last reported.
     #[serde(skip)]
     pub reported: Option<Digest>,
-    /// The state came from a command, not from a file.
-    #[serde(skip)]
-    pub by_hand: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,7 +56,6 @@ impl Entry {
         pin: None,
         accept: BTreeMap::new(),
         reported: None,
-        by_hand: false,
     };
 
     pub fn is_unreviewed(&self) -> bool {

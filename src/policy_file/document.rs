@@ -146,7 +146,7 @@ impl Draft<'_> {
     }
 
     fn scopes(&mut self, node: Option<&Node>) {
-        let Self { reader, proposal: Proposal { policy, .. }, .. } = self;
+        let Self { reader, proposal: Proposal { policy, without_tier, .. }, .. } = self;
         for (key, node) in reader.entries(node) {
             let [label, kind, tier, area] = reader.fields(node, ["label", "kind", "tier", "area"]);
             let label = reader.require(label, "label", key.span(), "\"Move data in and out\"");
@@ -175,13 +175,14 @@ impl Draft<'_> {
                 );
                 reader.error(key.span(), error.hint("choose another name"));
             } else {
+                without_tier.extend(tier.is_none().then(|| name.clone()));
                 policy.scopes.insert(name, spec);
             }
         }
     }
 
     fn agents(&mut self, node: Option<&Node>) {
-        let Self { reader, proposal: Proposal { policy, .. }, places, .. } = self;
+        let Self { reader, proposal: Proposal { policy, without_autonomy, .. }, places, .. } = self;
         for (key, node) in reader.entries(node) {
             let [autonomy, forbids] = reader.fields(node, ["autonomy", "forbids"]);
             let forbids = reader.parse_each::<Pattern>(forbids);
@@ -195,6 +196,7 @@ impl Draft<'_> {
             if policy.agents.insert(name.clone(), agent).is_some() {
                 reader.twice(key.span(), format_args!("the agent {name}"));
             }
+            without_autonomy.extend(autonomy.is_none().then(|| name.clone()));
             places.agents.push((name, key.span()));
         }
     }

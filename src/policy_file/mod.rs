@@ -21,6 +21,7 @@ use crate::error::{Error, Result};
 use crate::model::limits;
 use crate::model::text::{counted, harmless, shell_word};
 use crate::os;
+use crate::policy::Policy;
 use std::path::Path;
 
 pub const DEFAULT_NAME: &str = "permitctl.toml";
@@ -29,6 +30,8 @@ const VERSION: i64 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
+    /// A file to merge. It may refer to what only the store has, so [`check_merged`] checks its references and tests.
+    Fragment,
     /// Only what it takes to know that the file means something.
     Errors,
     /// Warnings and tests too.
@@ -57,6 +60,19 @@ pub fn check(file: String, text: &str, read_list: &dyn Fn(&Path) -> Result<Strin
     let tests = references::settle(&mut draft);
     let findings = finding::locate(&file, text, draft.reader.problems, &draft.reader.sensitive);
     Checked { file, findings, tests, proposal: draft.proposal }
+}
+
+/// Holds the result of a merge to all that a whole file is held to, by reading it as one.
+pub fn check_merged(policy: &Policy) -> Result<()> {
+    let no_list = |_: &Path| Ok(String::new());
+    let checked = check(String::new(), &print(policy), &no_list, Depth::Everything);
+    let errors: Vec<_> = checked.errors().map(|error| harmless(&error.message)).collect();
+    if errors.is_empty() {
+        return Ok(());
+    }
+    let (count, first) = (counted(errors.len(), "error"), errors[..errors.len().min(5)].join("\n"));
+    Err(Error::input("invalid_policy", format!("nothing was saved: the merged policy has {count}:\n{first}"))
+        .hint("correct the file, or apply a whole policy without --merge"))
 }
 
 impl Checked {

@@ -5,7 +5,7 @@ use super::document::Draft;
 use crate::analysis::{Subject, TestRunner, check_forbids, check_like, lints, press_section};
 use crate::error::Error;
 use crate::guard::Rules;
-use crate::model::limits;
+use crate::model::{ToolRef, limits};
 use foldhash::{HashMap, HashSet};
 
 /// Gives each test's name, and whether it passed.
@@ -15,6 +15,10 @@ pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
     }
     draft.link_tools();
     draft.press_sections();
+    draft.check_tools();
+    if draft.depth == Depth::Fragment {
+        return Vec::new();
+    }
     draft.proposal.policy.tidy();
     draft.check_names();
     // What did not parse is missing from the policy, so warnings and tests would mislead.
@@ -26,10 +30,14 @@ pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
 
 impl Draft<'_> {
     fn link_tools(&mut self) {
-        let Self { reader, proposal, places, .. } = self;
+        let Self { reader, proposal, places, depth, .. } = self;
         let rules = Rules::new(&proposal.policy);
         let links = places.likes.iter().filter_map(|(tool, typed, span)| {
-            let like = rules.resolve(typed).and_then(|like| check_like(tool, &like.id).map(|()| like.id));
+            let like = match typed {
+                ToolRef::Full(stored) if *depth == Depth::Fragment => Ok(stored.clone()),
+                _ => rules.resolve(typed).map(|like| like.id),
+            };
+            let like = like.and_then(|like| check_like(tool, &like).map(|()| like));
             Some((tool, reader.keep(span.clone(), like)?))
         });
         for (tool, like) in links.collect::<Vec<_>>() {
@@ -38,7 +46,7 @@ impl Draft<'_> {
     }
 
     fn press_sections(&mut self) {
-        let Self { reader, proposal, places, .. } = self;
+        let Self { reader, proposal, places, depth, .. } = self;
         let rules = Rules::new(&proposal.policy);
         let mut pressed = Vec::new();
         for ((connector, section, state), span) in proposal.sections.iter().zip(&places.sections) {
@@ -46,7 +54,7 @@ impl Draft<'_> {
                 .map_err(|error| error.hint("give each tool a line of its own"));
             let Some(mut tools) = reader.keep(span.clone(), tools) else { continue };
             tools.retain(|tool| proposal.policy.entry(tool).is_none_or(|entry| entry.state.is_none()));
-            if tools.is_empty() {
+            if tools.is_empty() && *depth != Depth::Fragment {
                 let warning = Error::input(
                     "no_effect",
                     format!("this sets nothing: {connector} has no known {section} tool without a state of its own"),
@@ -62,12 +70,16 @@ impl Draft<'_> {
         }
     }
 
+    fn check_tools(&mut self) {
+        let rules = Rules::new(&self.proposal.policy);
+        for (tool, span) in &self.places.unknown_tools {
+            self.reader.error(span.clone(), rules.unknown(&tool.clone().into()));
+        }
+    }
+
     fn check_names(&mut self) {
         let Self { reader, proposal, places, .. } = self;
         let rules = Rules::new(&proposal.policy);
-        for (tool, span) in &places.unknown_tools {
-            reader.error(span.clone(), rules.unknown(&tool.clone().into()));
-        }
         let mut scopes = HashMap::default();
         for (scope, span) in &places.used_scopes {
             reader.keep(

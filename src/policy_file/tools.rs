@@ -55,6 +55,7 @@ impl Draft<'_> {
         let owner = self.tools(id, tools, None);
         // Nothing here declares a tool, so it is a slip for another connector's name.
         if owner.built_in.is_none()
+            && self.depth != Depth::Fragment
             && owner.without_level.len() == owner.tools.len()
             && self.reader.problems.len() == problems
         {
@@ -188,7 +189,7 @@ impl Draft<'_> {
                 self.reader.error(node.span(), error.hint("set only its state"));
             }
             entry = Entry { state: entry.state, accept: entry.accept, ..Entry::EMPTY };
-        } else if !id.connector.is_server() && level.is_none() {
+        } else if !id.connector.is_server() && level.is_none() && self.depth != Depth::Fragment {
             owner.without_level.push((name.clone(), span.clone()));
         }
         if let Some(pin) = pin.filter(|_| !id.connector.is_server()) {

@@ -2,6 +2,7 @@
 
 use super::policy::suggest;
 use super::{Commit, Service, Who};
+use crate::analysis::{hide_transport, transition};
 use crate::error::{Error, Result};
 use crate::guard::Rules;
 use crate::model::text::quoted;
@@ -58,6 +59,13 @@ impl From<HistoryRow> for HistoryEntry {
     fn from(HistoryRow { seq, at, event, .. }: HistoryRow) -> Self {
         let mut detail: Map<String, Value> = serde_json::from_str(&event.detail).unwrap_or_default();
         detail.shift_remove("tool");
+        // Older releases recorded a server's command or URL. The hash chain keeps those rows from being rewritten.
+        if let Some(key) = detail.get("key").and_then(Value::as_str).map(str::to_owned) {
+            let [mut before, mut after] =
+                ["before", "after"].map(|side| detail.get_mut(side).map(Value::take).unwrap_or_default());
+            hide_transport(&key, &mut before, &mut after);
+            detail.extend([("before".to_owned(), before), ("after".to_owned(), after)]);
+        }
         let crate::store::Event { kind, person, account, connection, tool, token, arguments, .. } = event;
         Self { seq, at, event: kind, person, account, connection, tool, token, arguments, detail }
     }
@@ -74,7 +82,7 @@ impl HistoryEntry {
         match self.event {
             EventKind::Change => {
                 let widens = if field("widens") == true { " (widens)" } else { "" };
-                format!("{}: {}{widens}", text("key"), crate::analysis::transition(field("before"), field("after")))
+                format!("{}: {}{widens}", text("key"), transition(field("before"), field("after")))
             }
             EventKind::Call => {
                 format!("{} {tool} ({}{}){token}", text("decision"), text("step"), with(", ", text("error")))

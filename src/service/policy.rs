@@ -1,12 +1,13 @@
 //! Reading and saving a project's policy.
 
-use super::actor::Owner;
+use super::actor::{Actor, Owner};
 use super::{Commit, Saved, Service, Who};
-use crate::analysis::{Census, Edit, Proposal, changes, loosened_by_hand};
+use crate::analysis::{Census, Change, Diff, Edit, Proposal, SetByHand, compare};
 use crate::error::{Error, Result};
 use crate::model::text::{listed, shell_word};
 use crate::model::{ConnectorId, Definition, Digest, Mode, Name, ScopeKind, ScopeName, Time, ToolList, limits};
 use crate::policy::{Agent, Pin, Policy, Reach};
+use crate::policy_file;
 use crate::store::{Link, Project, ProjectId, Tx};
 
 /// For more names than this, reading every tool once is quicker than a search for each.
@@ -62,13 +63,31 @@ impl Service {
 
     pub fn policy(&mut self, who: &Who, reach: &Reach) -> Result<(Project, Policy)> {
         self.read(|tx| {
-            let project = who.actor(tx)?.project;
-            tx.policy(project.id, reach).map(|policy| (project, policy))
+            let actor = who.actor(tx)?;
+            let policy = actor.visible(tx.policy(actor.project.id, reach)?);
+            Ok((actor.project, policy))
         })
     }
 
     pub fn census(&mut self, who: &Who) -> Result<Census> {
-        self.read(|tx| tx.census(who.actor(tx)?.project.id))
+        self.read(|tx| {
+            let actor = who.actor(tx)?;
+            let census = tx.census(actor.project.id)?;
+            Ok(Census { policy: actor.visible(census.policy), ..census })
+        })
+    }
+
+    /// What applying a policy file would change. Any member may ask.
+    pub fn diff(&mut self, who: &Who, proposal: &Proposal, merge: bool) -> Result<Diff> {
+        self.read(|tx| {
+            let actor = who.actor(tx)?;
+            let before = tx.policy(actor.project.id, &Reach::All)?;
+            let mut diff = compare(&before, &proposal.over(&before, merge)?, &tx.distinct_grants(actor.project.id)?);
+            if !actor.is_owner() {
+                diff.changes = diff.changes.into_iter().map(Change::without_transport).collect();
+            }
+            Ok(diff)
+        })
     }
 
     /// The project as it is now; its revision tells whether anything has changed.
@@ -97,19 +116,22 @@ impl Service {
             let owner = actor.owner("apply a policy")?;
             let before = tx.policy(owner.project.id, &Reach::All)?;
             let after = proposal.over(&before, how.merge)?;
-            let held = loosened_by_hand(&before, &after);
-            if !held.is_empty() && !how.force {
-                let more = if held.len() > 5 { format!(" (of {} in all)", held.len()) } else { String::new() };
-                let message = format!(
-                    "nothing was saved: this would loosen what was set by hand on {}{more}",
-                    listed(held.iter().take(5), "and")
-                );
-                return Err(
-                    Error::refused("set_by_hand", message).hint("put that state in the file, or apply with --force")
-                );
+            if how.merge {
+                policy_file::check_merged(&after)?;
             }
-            Revision { reach: Reach::All, before, after, lists: proposal.lists.iter().collect() }
-                .save(tx, owner, commit)
+            let revision = Revision { reach: Reach::All, before, after, lists: proposal.lists.iter().collect() };
+            revision.save_with(tx, owner, commit, |by_hand, changes| {
+                let held = by_hand.loosened_by(changes);
+                if !held.is_empty() && !how.force {
+                    let more = if held.len() > 5 { format!(" (of {} in all)", held.len()) } else { String::new() };
+                    let held = listed(held.iter().take(5), "and");
+                    let message = format!("nothing was saved: this would loosen what was set by hand on {held}{more}");
+                    return Err(Error::refused("set_by_hand", message)
+                        .hint("put that state in the file, or apply with --force"));
+                }
+                by_hand.remove_applied(&revision.before, &revision.after, changes);
+                Ok(())
+            })
         })
     }
 
@@ -117,25 +139,59 @@ impl Service {
         self.save(commit, |tx| {
             let actor = who.actor(tx)?;
             let owner = actor.owner("change permissions")?;
-            let reach = edit.reach();
-            let before = tx.policy(owner.project.id, &reach)?;
-            let (after, notes) = edit
-                .apply(&before)
-                .map_err(|error| suggest(tx, (owner.project.id, reach.clone()), error, |wider| edit.apply(wider)))?;
-            let revision = Revision { reach, before, after, lists: edit.tool_list().into_iter().collect() };
-            Ok(revision.save(tx, owner, commit)?.and(Saved::new(Vec::new(), notes)))
+            let before = tx.policy(owner.project.id, &Reach::All)?;
+            let ((after, notes), named) = (edit.apply(&before)?, edit.named_keys(&before)?);
+            let revision = Revision { reach: Reach::All, before, after, lists: edit.tool_list().into_iter().collect() };
+            let saved = revision.save_with(tx, owner, commit, |by_hand, changes| {
+                by_hand.add_edit(&revision.before, &revision.after, changes);
+                named.iter().for_each(|key| by_hand.add_key(key));
+                Ok(())
+            })?;
+            Ok(saved.and(Saved::new(Vec::new(), notes)))
         })
     }
 }
 
+impl Actor<'_> {
+    /// Only owners see how a server is reached.
+    fn visible(&self, mut policy: Policy) -> Policy {
+        if !self.is_owner() {
+            for server in policy.connectors.values_mut().filter_map(|connector| connector.server.as_mut()) {
+                server.transport = None;
+                server.secrets.clear();
+            }
+        }
+        policy
+    }
+}
+
 impl Revision<'_> {
+    /// Saves what a command did.
     pub fn save(&self, tx: &Tx, owner: Owner, commit: Commit) -> Result<Saved> {
+        self.save_with(tx, owner, commit, |by_hand, changes| {
+            by_hand.add_edit(&self.before, &self.after, changes);
+            Ok(())
+        })
+    }
+
+    /// `track` updates the record of what was set by hand, or refuses the changes on account of it.
+    fn save_with(
+        &self,
+        tx: &Tx,
+        owner: Owner,
+        commit: Commit,
+        track: impl FnOnce(&mut SetByHand, &[Change]) -> Result<()>,
+    ) -> Result<Saved> {
         let project = owner.project.id;
-        let changes = changes(&self.before, &self.after);
+        self.refuse_removing_agent_in_use(tx, project)?;
+        let changes = compare(&self.before, &self.after, &tx.distinct_grants(project)?).changes;
+        let was_by_hand = SetByHand(tx.set_by_hand(project)?);
+        let mut by_hand = was_by_hand.clone();
+        track(&mut by_hand, &changes)?;
+        tx.save_set_by_hand(project, &was_by_hand.0, &by_hand.0)?;
         if !commit.is_dry() && changes.iter().any(|change| change.tool.is_some()) {
             count_save(tx, project)?;
         }
-        self.refuse_removing_agent_in_use(tx, project)?;
         let notes = self.connections_left_behind(tx, project)?;
         self.write(tx, project)?;
         let saved = owner.record_changes(tx, changes, None)?;

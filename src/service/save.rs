@@ -84,7 +84,7 @@ impl Actor<'_> {
             let events = changes.iter().map(|change| Event {
                 tool: change.tool.as_ref().map(ToString::to_string),
                 connection: connection.map(ToString::to_string),
-                ..self.event(EventKind::Change, change)
+                ..self.event(EventKind::Change, change.clone().without_transport())
             });
             tx.record(self.project.id, events)?;
             tx.bump_revision(self.project.id)?;

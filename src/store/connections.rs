@@ -124,6 +124,13 @@ impl Tx<'_> {
         Ok(wanted.iter().filter(|scope| grant.lines().any(|line| line == scope.as_str())).cloned().collect())
     }
 
+    /// Each set of scopes that some connection has.
+    pub fn distinct_grants(&self, project: ProjectId) -> Result<Vec<BTreeSet<ScopeName>>> {
+        let grants: Vec<String> =
+            self.all("SELECT DISTINCT scopes FROM grants WHERE project = ?1", [project], |row| row.get(0))?;
+        grants.iter().map(|grant| scopes(grant)).collect()
+    }
+
     fn grant(&self, link: &Link) -> Result<String> {
         let sql = "SELECT scopes FROM grants WHERE project = ?1 AND connection = ?2";
         Ok(self.maybe(sql, (link.project, link.connection), |row| row.get(0))?.unwrap_or_default())

@@ -8,15 +8,24 @@ use std::cell::Cell;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+#[path = "migrations/007_names_and_secrets.rs"]
+mod names_and_secrets;
+
+enum Migration {
+    Sql(&'static str),
+    Code(fn(&Connection) -> Result<()>),
+}
+
 /// Applied in order; a store's `user_version` counts those that it has. A released one is never edited.
-const MIGRATIONS: &[&str] = &[
-    include_str!("migrations/001_start.sql"),
-    include_str!("migrations/002_pages.sql"),
-    include_str!("migrations/003_gateway.sql"),
-    include_str!("migrations/004_unfiled_history.sql"),
-    include_str!("migrations/005_scale.sql"),
-    include_str!("migrations/006_growth.sql"),
-    include_str!("migrations/007_safety.sql"),
+const MIGRATIONS: &[Migration] = &[
+    Migration::Sql(include_str!("migrations/001_start.sql")),
+    Migration::Sql(include_str!("migrations/002_pages.sql")),
+    Migration::Sql(include_str!("migrations/003_gateway.sql")),
+    Migration::Sql(include_str!("migrations/004_unfiled_history.sql")),
+    Migration::Sql(include_str!("migrations/005_scale.sql")),
+    Migration::Sql(include_str!("migrations/006_growth.sql")),
+    Migration::Code(names_and_secrets::migrate),
+    Migration::Sql(include_str!("migrations/008_safety.sql")),
 ];
 /// "pmct": tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x706d_6374;
@@ -155,7 +164,10 @@ fn migrate(db: &mut Connection, may_be_empty: bool) -> Result<()> {
     // Another process may have migrated it while this one waited.
     let done = version(&tx, may_be_empty)?;
     for migration in &MIGRATIONS[done..] {
-        tx.execute_batch(migration)?;
+        match migration {
+            Migration::Sql(sql) => tx.execute_batch(sql)?,
+            Migration::Code(run) => run(&tx)?,
+        }
     }
     if done == 0 {
         tx.execute("INSERT INTO store (id, digest_key) VALUES (1, ?1)", [os::random::<64>()?])?;

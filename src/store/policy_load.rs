@@ -4,6 +4,7 @@ use super::policy_save::ConnectorBody;
 use super::values::{json, json_or_empty};
 use super::{ProjectId, Tx};
 use crate::error::Result;
+use crate::model::text::without_invisible;
 use crate::model::{ConnectorId, Name, Pattern, ScopeName, ToolId, ToolRef};
 use crate::policy::{Agent, Entry, Policy, Reach, catalogue};
 use foldhash::HashMap;
@@ -13,7 +14,7 @@ use std::collections::BTreeSet;
 macro_rules! select_tools {
     ($rest:literal) => {
         concat!(
-            "SELECT served, connector, name, state, by_hand, level, money, scopes, like_connector, like_key, pin, reported, accept
+            "SELECT served, connector, name, state, level, money, scopes, like_connector, like_key, pin, reported, accept
              FROM tools ",
             $rest
         )
@@ -22,17 +23,16 @@ macro_rules! select_tools {
 pub(super) use select_tools;
 
 fn entry(row: &Row) -> rusqlite::Result<Entry> {
-    let like = row.get::<_, Option<Name>>(8)?.zip(row.get(9)?);
+    let like = row.get::<_, Option<Name>>(7)?.zip(row.get(8)?);
     Ok(Entry {
         state: row.get(3)?,
-        by_hand: row.get(4)?,
-        level: row.get(5)?,
-        money: row.get(6)?,
-        scopes: json_or_empty(row, 7)?,
+        level: row.get(4)?,
+        money: row.get(5)?,
+        scopes: json_or_empty(row, 6)?,
         like: like.map(|(connector, name)| Box::new(ToolId { connector: ConnectorId::Plain(connector), name })),
-        pin: row.get(10)?,
-        reported: row.get(11)?,
-        accept: json_or_empty(row, 12)?,
+        pin: row.get(9)?,
+        reported: row.get(10)?,
+        accept: json_or_empty(row, 11)?,
     })
 }
 
@@ -140,9 +140,10 @@ impl<'t> Loader<'t> {
         let policy = &mut self.policy;
         self.tx.each(sql, params, |row| {
             match row.get_ref(0)?.as_str().unwrap_or_default() {
-                "connector" => drop(
-                    policy.connectors.insert(row.get::<_, String>(1)?.parse()?, json::<ConnectorBody>(row, 2)?.into()),
-                ),
+                "connector" => drop(policy.connectors.insert(
+                    without_invisible(&row.get::<_, String>(1)?).parse()?,
+                    json::<ConnectorBody>(row, 2)?.into(),
+                )),
                 "scope" => drop(policy.scopes.insert(row.get(1)?, json(row, 2)?)),
                 "agent" => drop(policy.agents.insert(row.get(1)?, json(row, 2)?)),
                 _ => drop(policy.tests.insert(row.get(1)?, json(row, 2)?)),

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::model::{ConnectorId, Name, Secret};
 use crate::policy::{Connector, Entry, Policy, Server, catalogue};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// While a server keeps its stamp, its tools stay as they are, what they inherit included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,6 +95,25 @@ impl Tx<'_> {
         self.all(sql, [project], |row| Ok((ConnectorId::Server(row.get(0)?), row.get(1)?)))
     }
 
+    pub fn set_by_hand(&self, project: ProjectId) -> Result<BTreeSet<String>> {
+        self.all("SELECT key FROM set_by_hand WHERE project = ?1", [project], |row| row.get(0))
+    }
+
+    pub fn save_set_by_hand(
+        &self,
+        project: ProjectId,
+        before: &BTreeSet<String>,
+        after: &BTreeSet<String>,
+    ) -> Result<()> {
+        for key in before.difference(after) {
+            self.run("DELETE FROM set_by_hand WHERE project = ?1 AND key = ?2", (project, key))?;
+        }
+        for key in after.difference(before) {
+            self.run("INSERT INTO set_by_hand VALUES (?1, ?2)", (project, key))?;
+        }
+        Ok(())
+    }
+
     fn save_parts<K: Ord + ToString, V: PartialEq + Serialize>(
         &self,
         project: ProjectId,
@@ -122,7 +141,6 @@ impl Tx<'_> {
             connector.name().key(),
             name,
             entry.state,
-            entry.by_hand,
             entry.level,
             entry.money,
             (!entry.scopes.is_empty()).then_some(Json(&entry.scopes)),
@@ -132,6 +150,6 @@ impl Tx<'_> {
             entry.reported,
             (!entry.accept.is_empty()).then_some(Json(&entry.accept)),
         );
-        self.run("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", columns).map(drop)
+        self.run("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", columns).map(drop)
     }
 }

@@ -132,23 +132,19 @@ fn every_listing_has_every_format_and_no_colour_in_a_pipe() {
 #[test]
 fn names_stay_text_in_terminals_spreadsheets_markdown_and_json() {
     let shop = Sandbox::new();
+    // A name cannot hold a direction override, but a label and a reason can.
+    shop.apply("scopes.x = { label = 'a\u{202e}b', kind = 'view' }");
+    shop.ok("pause --reason 'a\u{202e}b'");
     shop.ok("agent add '=HYPERLINK(1)'");
     shop.ok("agent add '<b>@all|[x](y)`'");
-    shop.server("s", &["a\u{202e}b"]);
     shop.ok("agent list -o csv").says("\n'=HYPERLINK(1),");
     shop.ok("agent list -o markdown").says("| `` <b>@all\\|[x](y)` `` |");
-    for line in [
-        "tools s",
-        "tools s -o csv",
-        "tools s -o markdown",
-        "tools s --json",
-        "history",
-        "export",
-        "simulate mcp:s:a\u{202e}b",
-    ] {
+    for line in
+        ["scopes", "scopes -o csv", "scopes -o markdown", "scopes --json", "history", "export", "simulate repo.read"]
+    {
         shop.ok(line).never_says("\u{202e}");
     }
-    assert_eq!(shop.json("tools s")[0]["tool"], "mcp:s:a\u{202e}b");
+    assert_eq!(shop.json("project show")["pauses"][0]["reason"], "a\u{202e}b");
     shop.run("set repo.read '\u{1b}]0;x\u{7}'").exits(2).never_says("\u{1b}");
 }
 

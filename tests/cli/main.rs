@@ -3,7 +3,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod agent_shell;
 mod batch;
+mod by_hand;
 mod check;
 mod codes;
 mod connections;
@@ -14,12 +16,16 @@ mod habits;
 mod history;
 mod limits;
 mod manual;
+mod names;
 mod parts;
+mod pause;
 mod people;
 mod permissions;
 mod policy_files;
 mod released_stores;
+mod server_privacy;
 mod servers;
+mod size;
 mod terminal;
 mod tokens;
 

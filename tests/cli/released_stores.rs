@@ -46,3 +46,43 @@ fn each_released_store_opens_whole_and_goes_on_working() {
         assert_eq!(json(&format!("history verify --head {}", noted["printed"]["history verify"]["head"]))["ok"], true);
     }
 }
+
+fn schema_6() -> Sandbox {
+    let sandbox = Sandbox::empty();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/schema-6/store.db");
+    sandbox.write(sandbox.store().to_str().unwrap(), std::fs::read(fixture).unwrap());
+    sandbox
+}
+
+#[test]
+fn names_that_were_stored_before_normalisation_keep_their_settings() {
+    let store = schema_6();
+    let members = store.json("--as olga member list");
+    assert_eq!(crate::column(&members, "name"), ["jos\u{e9}", "jose\u{301} (2)", "olga", "zoe"]);
+    assert_eq!(crate::column(&members, "role"), ["viewer", "editor", "owner", "viewer"]);
+    for (call, decision) in [
+        ("app/l\u{f6}schen --agent b\u{e4}r", "refuse forbidden"),
+        ("mcp:b\u{fc}ro:pr\u{fc}fen", "refuse permission"),
+        ("mcp:b\u{fc}ro:gr\u{f6}\u{df}e", "refuse permission"),
+    ] {
+        assert_eq!(store.decides(&format!("--as olga {call}")), decision);
+    }
+    store.write("p.toml", store.ok("--as olga export").stdout);
+    store.ok("--as olga apply p.toml --yes").says("Nothing to change");
+}
+
+#[test]
+fn a_secret_that_an_older_release_stored_in_clear_no_longer_shows() {
+    let store = schema_6();
+    for line in ["export", "server list", "history --json"] {
+        store.ok(&format!("--as olga {line}")).never_says("Zk3vQ8pLr2XwT9mYb6NcH4sJd7GfA1eUo5KiV0xB");
+    }
+    store.ok("--as olga history verify");
+}
+
+#[test]
+fn a_state_that_an_older_release_set_by_hand_still_stops_apply() {
+    let store = schema_6();
+    store.write("p.toml", store.ok("--as alice export").stdout.replace("\"messages.list\" = \"off\"", ""));
+    store.run("--as alice apply p.toml --yes").exits(3).says("slack/messages.list");
+}

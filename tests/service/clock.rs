@@ -191,6 +191,24 @@ fn a_clock_set_back_brings_nothing_expired_or_used_back_to_life() {
 }
 
 #[test]
+fn a_request_that_any_listing_has_found_expired_stays_expired() {
+    for lists_closed_ones in [true, false] {
+        let mut shop = Shop::new();
+        let token = shop.ask();
+        shop.pass(1441 * 60 * SECOND);
+        match lists_closed_ones {
+            true => {
+                assert_eq!(shop.service.recent_tokens(&shop.who, None, 9).unwrap()[0].ticket.status, Status::Expired)
+            }
+            false => assert!(shop.service.open_tokens(&shop.who).unwrap().is_empty()),
+        }
+        shop.pass(-600 * 60 * SECOND);
+        assert!(shop.answer(&token, Answer::Approve).is_err());
+        assert_eq!(shop.view(&token).ticket.status, Status::Expired);
+    }
+}
+
+#[test]
 fn a_clock_that_ran_far_ahead_closes_what_is_open_and_leaves_the_store_usable() {
     let mut shop = Shop::new();
     shop.pass(400 * DAY);

@@ -3,11 +3,11 @@
 use crate::common::PASSWORD;
 use crate::model::{AGENTS, World, id, random_scopes, read};
 use crate::{Shop, parse, seeds};
-use permitctl::analysis::{Census, Edit, Proposal, changes, decision_changes};
+use permitctl::analysis::{Census, Diff, Edit, Proposal, changes, compare};
 use permitctl::guard::{Case, Rules};
 use permitctl::model::{ScopeName, Secret, ToolId, ToolList};
 use permitctl::policy::{Policy, Reach, Server};
-use permitctl::policy_file::print;
+use permitctl::policy_file::{Depth, print};
 use permitctl::service::gateway::{Offer, lists_differ};
 use permitctl::service::{Applying, Assistant, Commit, ConnectionEdit, Query, Saved, simulate};
 use serde_json::{json, value::RawValue};
@@ -143,7 +143,8 @@ fn the_store_decides_as_the_file_does_from_only_the_rows_that_it_reads() {
     let mut shop = Shop::new();
     shop.connect_laptop();
     for (seed, mut random) in seeds(25) {
-        let world = World::random(&mut random);
+        let mut world = World::random(&mut random);
+        world.disturb(&mut random);
         shop.apply(&world.proposal(), Commit::Now);
         let scopes = random_scopes(&mut random);
         shop.grant_just(&scopes);
@@ -164,9 +165,9 @@ fn export_then_apply_changes_nothing_and_on_an_empty_project_decides_alike() {
         let world = World::random(&mut random);
         shop.apply(&world.proposal(), Commit::Now);
         let exported = print(&shop.stored());
-        assert_eq!(shop.apply(&read(&exported), Commit::Now).changes, [], "seed {seed}");
+        assert_eq!(shop.apply(&read(&exported, Depth::Errors), Commit::Now).changes, [], "seed {seed}");
         let mut empty = Shop::new();
-        empty.apply(&read(&exported), Commit::Now);
+        empty.apply(&read(&exported, Depth::Errors), Commit::Now);
         let copy = empty.stored();
         assert_eq!(print(&copy), exported, "seed {seed}");
         for (action, agent) in cases(&world) {
@@ -256,18 +257,19 @@ fn diff_never_calls_a_change_safe_when_brute_force_finds_one_that_widens() {
         let mut new = old.clone();
         new.disturb(&mut random);
         let [before, after] = [&old, &new].map(|world| world.proposal().policy);
-        let widens = changes(&before, &after).iter().any(|change| change.widens);
-        let listed = decision_changes(&before, &after);
-        let connections = [(); 6].map(|()| random_scopes(&mut random));
-        for (action, agent) in cases(&old) {
+        let connections = [(); 2].map(|()| random_scopes(&mut random));
+        let grants = connections.each_ref().map(|scopes| scopes.iter().map(|scope| parse(scope)).collect());
+        let Diff { widens, decisions: listed, .. } = compare(&before, &after, &grants);
+        assert!(widens || new.roles_with_scope() <= old.roles_with_scope(), "seed {seed}");
+        for (action, agent) in cases(&old).chain(cases(&new)) {
             let moved = |scopes| [&old, &new].map(|world| nearness(&world.decide(action, agent, scopes)));
             for [was, is] in connections.iter().map(|scopes| moved(Some(scopes))).chain([moved(None)]) {
                 assert!(is <= was || widens, "seed {seed}: {action:?} for {agent}");
             }
-            if action.0 != "app" {
+            if action.0 != "app" && old.knows(action) && new.knows(action) {
                 let [was, is] = moved(None);
                 let names = |name: &permitctl::model::Name| ["*", AGENTS[agent]].contains(&name.as_str());
-                let row = listed.iter().find(|row| row.tool.to_string() == id(action) && row.agents.iter().any(names));
+                let row = listed.iter().find(|row| row.tool == parse(&id(action)) && row.agents.iter().any(names));
                 assert_eq!(
                     row.map(|row| row.widens),
                     (was != is).then_some(is > was),
@@ -278,4 +280,41 @@ fn diff_never_calls_a_change_safe_when_brute_force_finds_one_that_widens() {
         *(if widens { &mut widening } else { &mut safe }) += 1;
     }
     assert!(safe > 100 && widening > 100, "both answers are given often: {safe} and {widening}");
+}
+
+#[test]
+fn a_merge_changes_just_what_its_file_says_and_is_marked_when_that_widens() {
+    let mut shop = Shop::new();
+    for (seed, mut random) in seeds(25) {
+        let old = World::random(&mut random);
+        shop.apply(&old.proposal(), Commit::Now);
+        let mut new = old.clone();
+        let fragment = new.disturb_by_merge(&mut random);
+        let saved = shop.service.apply(&shop.who, &fragment, Applying { merge: true, force: false }, Commit::Now);
+        let (widens, stored) = (saved.unwrap().widens, shop.stored());
+        for (action, agent) in cases(&new) {
+            let [was, is] = [&old, &new].map(|world| world.decide(action, agent, None));
+            assert_eq!(from_file(&stored, action, agent, None), is, "seed {seed}: {action:?} for {agent}");
+            assert!(widens || nearness(&is) <= nearness(&was), "seed {seed}: {action:?} for {agent}");
+        }
+    }
+}
+
+#[test]
+fn applying_the_old_file_never_loosens_a_decision_that_a_command_tightened() {
+    let (mut shop, mut refused) = (Shop::new(), 0);
+    for (seed, mut random) in seeds(60) {
+        let world = World::random(&mut random);
+        shop.apply(&world.proposal(), Commit::Now);
+        let (before, edit) = (shop.stored(), random_edit(&world, seed, &mut random));
+        if matches!(edit, Edit::UpdateServer { .. }) || shop.service.edit(&shop.who, &edit, Commit::Now).is_err() {
+            continue;
+        }
+        if compare(&shop.stored(), &before, &[]).decisions.iter().any(|decision| decision.widens) {
+            let applied = shop.service.apply(&shop.who, &world.proposal(), Applying::default(), Commit::DryRun);
+            assert!(applied.is_err_and(|error| error.message.contains("by hand")), "seed {seed}: {edit:?}");
+            refused += 1;
+        }
+    }
+    assert!(refused > 5, "{refused}");
 }

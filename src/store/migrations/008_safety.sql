@@ -16,6 +16,9 @@ CREATE TABLE set_by_hand (
   key TEXT NOT NULL,
   PRIMARY KEY (project, key)
 ) STRICT, WITHOUT ROWID;
+INSERT OR IGNORE INTO set_by_hand
+  SELECT project, iif(served, 'mcp:' || connector || ':', connector || '/') || key FROM tools WHERE by_hand;
+ALTER TABLE tools DROP COLUMN by_hand;
 
 -- An agent removed the project's last connection. Its shell must not gain by that.
 ALTER TABLE projects ADD COLUMN disconnected_by_agent INTEGER NOT NULL DEFAULT 0;

@@ -1,0 +1,182 @@
+//! The one comparison of two policies: what differs, which decisions that changes, and what widens.
+//!
+//! Each type is taken apart field by field, so that a new field does not compile until it is classified here.
+
+use super::change::Change;
+use super::decisions::{Callers, DecisionChange};
+use super::tool_changes::tool_changes;
+use crate::guard::Rules;
+use crate::model::text::joined;
+use crate::model::{ConnectorId, Name, ScopeKind, ScopeName, ScopeSpec, ToolId};
+use crate::policy::{Agent, Connector, Policy, Server, Settings};
+use serde::Serialize;
+use serde_json::json;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Diff {
+    /// Whether any change does. Each decision that widens has such a change.
+    pub widens: bool,
+    pub changes: Vec<Change>,
+    pub decisions: Vec<DecisionChange>,
+}
+
+/// The changes alone, where there are no connections to consider.
+pub fn changes(before: &Policy, after: &Policy) -> Vec<Change> {
+    compare(before, after, &[]).changes
+}
+
+/// `grants` are the scopes of the project's connections, since a tool that needs other scopes may come into their reach.
+pub fn compare(before: &Policy, after: &Policy, grants: &[BTreeSet<ScopeName>]) -> Diff {
+    let Policy { settings, connectors: _, scopes, agents: _, tests } = before;
+    let mut changes = setting_changes(settings, &after.settings, grants);
+    for (name, _, _) in differing(scopes, &after.scopes) {
+        let [old, new] = [before, after].map(|policy| policy.known_scope(name).map(|scope| scope.spec));
+        let widens = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| loosens(old, new));
+        changes.extend(Change::between(format_args!("scopes.{name}"), old, new, widens));
+    }
+    let (rules, callers, mut decisions) = ([before, after].map(Rules::new), Callers::of(before, after), Vec::new());
+    for id in before.connector_ids().union(&after.connector_ids()) {
+        changes.extend(connector_changes(id, before, after));
+        let names: BTreeSet<&Name> = rules.iter().flat_map(|rules| rules.names_of(id)).collect();
+        for tool in names.into_iter().map(|name| id.tool(name)) {
+            let [old, new] = rules.each_ref().map(|rules| rules.action(&tool));
+            if rules[0].declares(&tool) {
+                decisions.extend(callers.changes(old.as_ref(), new.as_ref()));
+            }
+            changes.extend(tool_changes(&tool, [old, new], [before, after], grants));
+        }
+    }
+    let [old_agents, new_agents] = [before, after].map(Policy::all_agents);
+    for (name, old, new) in differing(&old_agents, &new_agents) {
+        changes.extend(agent_changes(name, old.copied(), new.copied(), old_agents[&Agent::default_name()]));
+    }
+    for (name, old, new) in differing(tests, &after.tests) {
+        changes.push(Change::new(format!("tests.{name}"), old, new, old.is_some()));
+    }
+    let app_decisions = |id: ToolId| callers.changes(rules[0].action(&id).as_ref(), rules[1].action(&id).as_ref());
+    decisions.extend(callers.app_actions().into_iter().flat_map(app_decisions));
+    // An app/ action inherits from a connector's tool of its name. It gets a row only if that tool's own says too little.
+    let changed = changes.iter().filter_map(|change| change.tool.as_ref()).filter(|tool| !tool.connector.is_server());
+    let heirs: BTreeSet<_> = changed.map(|tool| ConnectorId::app().tool(&tool.name)).collect();
+    let mut unexplained: Vec<_> = heirs.into_iter().flat_map(app_decisions).collect();
+    let is_unexplained = unexplained_by(&changes);
+    unexplained.retain(|decision| is_unexplained(decision) && !decisions.contains(decision));
+    decisions.extend(unexplained);
+    let missing: Vec<_> = decisions.iter().filter(|decision| is_unexplained(decision)).map(as_change).collect();
+    changes.extend(missing);
+    Diff { widens: changes.iter().any(|change| change.widens), changes, decisions }
+}
+
+/// Tells whether a decision widens although no change to its tool, an agent or a setting is marked as widening.
+fn unexplained_by(changes: &[Change]) -> impl Fn(&DecisionChange) -> bool + use<> {
+    let widening = || changes.iter().filter(|change| change.widens);
+    let names: BTreeSet<Name> = widening().filter_map(|change| Some(change.tool.as_ref()?.name.clone())).collect();
+    let has_general =
+        widening().any(|change| ["agents.", "settings."].iter().any(|table| change.key.starts_with(table)));
+    move |decision| decision.widens && !has_general && !names.contains(&decision.tool.name)
+}
+
+fn as_change(decision: &DecisionChange) -> Change {
+    let change = Change::new(format!("{}.decision", decision.tool), decision.before, decision.after, true);
+    Change { tool: Some(decision.tool.clone()), ..change.detail(format!("for {}", joined(&decision.agents))) }
+}
+
+fn differing<'a, K: Ord, V: PartialEq>(
+    before: &'a BTreeMap<K, V>,
+    after: &'a BTreeMap<K, V>,
+) -> impl Iterator<Item = (&'a K, Option<&'a V>, Option<&'a V>)> {
+    let keys: BTreeSet<&K> = before.keys().chain(after.keys()).collect();
+    keys.into_iter().map(|key| (key, before.get(key), after.get(key))).filter(|(_, old, new)| old != new)
+}
+
+fn setting_changes(old: &Settings, new: &Settings, grants: &[BTreeSet<ScopeName>]) -> Vec<Change> {
+    let Settings { editors_sign_money, link_minutes, signature_minutes, hold_seconds, safe_verbs } = new;
+    let minutes = |key, old: u32, new: u32| Change::between(key, old, new, new > old);
+    // An action that is no longer safe needs a higher scope, which a connection may have without `app:view`.
+    let has = |granted: &BTreeSet<_>, kind| granted.contains(&ScopeName::of(&ConnectorId::app(), kind));
+    let opens =
+        |granted| !has(granted, ScopeKind::View) && (has(granted, ScopeKind::Edit) || has(granted, ScopeKind::Admin));
+    let verbs_widen = !safe_verbs.is_subset(&old.safe_verbs) || grants.iter().any(opens);
+    let added_verbs = safe_verbs.difference(&old.safe_verbs).map(|verb| format!("settings.safe_verbs.{verb}"));
+    let changes = [
+        Change::between(
+            "settings.editors_sign_money",
+            old.editors_sign_money,
+            *editors_sign_money,
+            *editors_sign_money,
+        ),
+        minutes("settings.link_minutes", old.link_minutes, *link_minutes),
+        minutes("settings.signature_minutes", old.signature_minutes, *signature_minutes),
+        Change::between("settings.hold_seconds", old.hold_seconds, *hold_seconds, false),
+        Change::between("settings.safe_verbs", &old.safe_verbs, safe_verbs, verbs_widen)
+            .map(|change| change.loosening(added_verbs)),
+    ];
+    changes.into_iter().flatten().collect()
+}
+
+fn loosens(old: &ScopeSpec, new: &ScopeSpec) -> bool {
+    let ScopeSpec { label: _, kind, tier, area } = new;
+    *kind < old.kind || *tier < old.tier || (old.area.is_some() && area.is_none())
+}
+
+fn agent_changes(name: &Name, old: Option<&Agent>, new: Option<&Agent>, default: &Agent) -> Vec<Change> {
+    let key = format!("agents.{name}");
+    let lifted =
+        old.iter().flat_map(|old| &old.forbids).filter(|entry| !new.is_some_and(|new| new.forbids.contains(entry)));
+    let lifted: Vec<String> = lifted.map(|entry| format!("{key}.forbids.{entry}")).collect();
+    let (old, Agent { autonomy, forbids }) = match (old, new) {
+        (Some(old), Some(new)) => (old, new),
+        // A new agent is held against the one that its callers would otherwise be.
+        (None, _) => {
+            let widens = new.is_some_and(|new| new.is_wider_than(default));
+            return vec![Change::new(&key, old, new, widens).loosening([key])];
+        }
+        (_, None) => return vec![Change::new(key, old, new, !lifted.is_empty()).loosening(lifted)],
+    };
+    // The guard treats `draft` and `signature` alike, so that step loosens the autonomy without widening.
+    let autonomy_key = format!("{key}.autonomy");
+    let raised = (*autonomy > old.autonomy).then(|| autonomy_key.clone());
+    let changes = [
+        Change::between(autonomy_key, old.autonomy, *autonomy, new.is_some_and(Agent::is_autonomous))
+            .map(|change| change.loosening(raised)),
+        Change::between(format_args!("{key}.forbids"), &old.forbids, forbids, !lifted.is_empty())
+            .map(|change| change.loosening(lifted)),
+    ];
+    changes.into_iter().flatten().collect()
+}
+
+fn connector_changes(id: &ConnectorId, before: &Policy, after: &Policy) -> Vec<Change> {
+    if !id.is_server() {
+        let [old, new] = [before, after].map(|policy| policy.known_connector(id).map(|_| "declared"));
+        return Change::between(format_args!("connectors.{id}"), old, new, false).into_iter().collect();
+    }
+    let key = format!("servers.{}", id.name());
+    let [was, is] = [before, after].map(|policy| policy.connectors.get(id));
+    // `synced` records that a list was seen, and each tool is compared on its own.
+    let [old, new] =
+        [was, is].map(|connector| connector.and_then(|Connector { server, synced: _, tools: _ }| server.as_ref()));
+    let unchecked = "a name that nothing can verify is now decided as unclassified, not refused";
+    let (Some(old), Some(Server { transport, prefix, timeout_seconds, secrets })) = (old, new) else {
+        let [old, new] = [old, new].map(|server| {
+            server.map(|server| server.transport.as_ref().map_or(json!("declared"), |transport| json!(transport)))
+        });
+        let (is_added, was_last) = (new.is_some(), after.servers().next().is_none());
+        let change = Change::new(&key, old, new, is_added || was_last).loosening(is_added.then_some(key));
+        return vec![change.detail(if was_last { unchecked } else { "" })];
+    };
+    let changes = [
+        Change::between(&key, &old.transport, transport, true),
+        Change::between(format_args!("{key}.prefix"), &old.prefix, prefix, false),
+        Change::between(format_args!("{key}.timeout_seconds"), &old.timeout_seconds, timeout_seconds, false),
+    ];
+    let mut changes: Vec<_> = changes.into_iter().flatten().collect();
+    for (name, old, new) in differing(&old.secrets, secrets) {
+        let (old, new) = (old.map(|_| "a secret"), new.map(|_| "a new secret"));
+        changes.push(Change::new(format!("{key}.secrets.{name}"), old, new, true));
+    }
+    if was.is_some_and(Connector::has_verified_tools) && !is.is_some_and(Connector::has_verified_tools) {
+        changes.push(Change::new(format!("{key}.tool_list"), "known", (), true).detail(unchecked));
+    }
+    changes
+}
