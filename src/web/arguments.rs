@@ -3,6 +3,9 @@
 use crate::model::text::harmless_json;
 use crate::model::{Arguments, OutlineRow};
 
+/// A deeper outline would be wider than a phone.
+const DEEPEST: usize = 8;
+
 pub enum Layout {
     /// Each row, with the number of lists and objects that end after it.
     Outline(Vec<(OutlineRow, usize)>),
@@ -11,7 +14,7 @@ pub enum Layout {
 
 impl Layout {
     pub fn of(arguments: &Arguments) -> Self {
-        let Some(rows) = arguments.short_outline() else {
+        let Some(rows) = arguments.short_outline().filter(|rows| rows.iter().all(|row| row.depth <= DEEPEST)) else {
             return Self::Json(harmless_json(arguments.raw().get()).into_owned());
         };
         let next_depths = rows.iter().skip(1).map(|row| row.depth).chain([0]);

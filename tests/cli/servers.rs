@@ -141,3 +141,16 @@ fn a_tool_typed_as_a_client_shows_it_gets_a_suggestion_and_a_command_without_das
     shop.run("set mcp__permitctl__files__write_file off").exits(2).says("did you mean 'mcp:files:write_file'?");
     shop.run("server add git uvx mcp-server-git").exits(2).says("|-- <COMMAND>...");
 }
+
+#[test]
+fn only_owners_are_shown_how_a_server_is_reached() {
+    let shop = Sandbox::with_team();
+    shop.ok("server add s --no-sync --env LEVEL=high -- private-program").says("in clear: private-program");
+    shop.ok("server set s -- private-program --token fake-1").says("in clear: private-program --token '${TOKEN}'");
+    for line in ["server list", "server show s"] {
+        shop.ok(line).says("private-program");
+        shop.ok(&format!("--as ed {line}")).says("shown only to owners").never_says("private-program");
+        shop.ok(&format!("--as vi {line} --json")).says(r#""hidden":true"#).never_says("private-program");
+    }
+    shop.run("--as ed server set s --env LEVEL=low").exits(3).says("only an owner");
+}
