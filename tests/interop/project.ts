@@ -28,7 +28,8 @@ export function execute(command: string[], env = process.env, input = ""): Promi
 export class Project {
   readonly folder = realpathSync(mkdtempSync(join(tmpdir(), "permitctl-")));
   readonly env: NodeJS.ProcessEnv = {
-    ...process.env,
+    // Nothing else is passed on, since the shell that runs the tests may be marked as an agent's.
+    PATH: process.env.PATH,
     HOME: this.folder,
     PERMITCTL_STORE: join(this.folder, "store.db"),
   };
