@@ -3,7 +3,7 @@
 pub mod process;
 pub mod streams;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Read};
 #[cfg(unix)]
@@ -79,7 +79,7 @@ pub fn agent_mark() -> Option<&'static str> {
 pub fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes)
-        .map_err(|cause| Error::failed("no_randomness", format!("the system gave no random bytes: {cause}")))?;
+        .map_err(|cause| Error::failed(Code::NoRandomness, format!("the system gave no random bytes: {cause}")))?;
     Ok(bytes)
 }
 
@@ -94,7 +94,7 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
 /// As [`read_text`], for a path that another file names. A pipe or a device there could block for ever.
 pub fn read_regular(path: &Path, limit: usize) -> Result<String> {
     if std::fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-        let error = Error::input("unreadable_file", "it is not an ordinary file");
+        let error = Error::input(Code::UnreadableFile, "it is not an ordinary file");
         return Err(error.at(path.display()).hint("name a saved file, not a folder, a pipe or a device"));
     }
     read_text(path, limit)
@@ -105,7 +105,7 @@ pub fn read_text_from(source: impl Read, limit: usize) -> Result<String> {
     source.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() > limit {
         let message = format!("it is larger than the limit of {} MiB", limit >> 20);
-        return Err(Error::input("too_large", message));
+        return Err(Error::input(Code::TooLarge, message));
     }
     let mut text = String::from_utf8(bytes).map_err(|cause| not_utf8(cause.utf8_error()))?;
     if text.starts_with('\u{feff}') {
@@ -115,10 +115,10 @@ pub fn read_text_from(source: impl Read, limit: usize) -> Result<String> {
 }
 
 pub fn not_utf8(cause: std::str::Utf8Error) -> Error {
-    Error::input("not_utf8", format!("it is not UTF-8 text (from byte {})", cause.valid_up_to()))
+    Error::input(Code::NotUtf8, format!("it is not UTF-8 text (from byte {})", cause.valid_up_to()))
         .hint("save it as UTF-8")
 }
 
 pub fn unreadable(cause: io::Error) -> Error {
-    Error::input("unreadable_file", format!("cannot read it: {cause}")).hint("check the path and its permissions")
+    Error::input(Code::UnreadableFile, format!("cannot read it: {cause}")).hint("check the path and its permissions")
 }

@@ -6,7 +6,7 @@ use permitctl::approval::TokenText;
 use permitctl::model::{Arguments, Mode, Name, Secret, State, ToolRef};
 use permitctl::policy_file::{self, Depth};
 use permitctl::service::gateway::{Ending, Outcome};
-use permitctl::service::{Answer, Applying, Call, Commit, ConnectionEdit, Origin, Proof, Service, Who};
+use permitctl::service::{Answer, ApplyOptions, Call, Commit, ConnectionEdit, Origin, Proof, Service, Who};
 use serde_json::json;
 use std::fmt::Write;
 use std::fs;
@@ -101,7 +101,7 @@ impl Size {
             service.add_project(&owner, &format!("project{number}").parse()?, Commit::Now)?;
         }
         let proposal = policy_file::read(&folder.path().join("permitctl.toml"), Depth::Errors)?.into_proposal()?;
-        service.apply(&owner, &proposal, Applying::default(), Commit::Now)?;
+        service.apply(&owner, &proposal, ApplyOptions::default(), Commit::Now)?;
         let recovery_codes = enrol(&mut service, &mut owner)?;
         let connections: Vec<Name> =
             (0..self.of(1_000)).map(|number| format!("k{number}").parse()).collect::<Result<_, _>>()?;
@@ -222,7 +222,7 @@ impl Filled {
         tool: &ToolRef,
         arguments: &Arguments,
         connection: Option<&Name>,
-    ) -> Result<permitctl::service::Guarded> {
+    ) -> Result<permitctl::service::Authorization> {
         let (service, who) = self.open()?;
         Ok(service.guard(&Origin::Person { who, connection }, Call { tool, arguments, agent: None, live: None })?)
     }

@@ -1,6 +1,6 @@
 //! How many tools each connector has, and of what kinds.
 
-use crate::guard::{Rules, Standing};
+use crate::guard::{Resolver, Standing};
 use crate::model::{ConnectorId, Name, Section};
 use crate::policy::Policy;
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,11 +29,11 @@ impl Census {
     }
 
     pub fn tallies(&self) -> BTreeMap<&ConnectorId, Tally> {
-        let rules = Rules::new(&self.policy);
+        let rules = Resolver::new(&self.policy);
         self.policy.connector_ids().into_iter().map(|id| (id, self.tally(&rules, id))).collect()
     }
 
-    fn tally(&self, rules: &Rules, id: &ConnectorId) -> Tally {
+    fn tally(&self, rules: &Resolver, id: &ConnectorId) -> Tally {
         let levels = Section::ALL.iter().map(|section| (*section, 0)).collect();
         let mut tally = Tally { levels, unreviewed: Vec::new(), gone: Vec::new(), likes: BTreeSet::new() };
         for tool in rules.tools_of(id) {

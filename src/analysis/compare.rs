@@ -5,7 +5,7 @@
 use super::change::Change;
 use super::decisions::{Callers, DecisionChange};
 use super::tool_changes::tool_changes;
-use crate::guard::Rules;
+use crate::guard::Resolver;
 use crate::model::text::joined;
 use crate::model::{ConnectorId, Name, ScopeKind, ScopeName, ScopeSpec, ToolId};
 use crate::policy::{Agent, Connector, Policy, Server, Settings};
@@ -35,7 +35,7 @@ pub fn compare(before: &Policy, after: &Policy, grants: &[BTreeSet<ScopeName>]) 
         let widens = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| loosens(old, new));
         changes.extend(Change::between(format_args!("scopes.{name}"), old, new, widens));
     }
-    let (rules, callers, mut decisions) = ([before, after].map(Rules::new), Callers::of(before, after), Vec::new());
+    let (rules, callers, mut decisions) = ([before, after].map(Resolver::new), Callers::of(before, after), Vec::new());
     for id in before.connector_ids().union(&after.connector_ids()) {
         changes.extend(connector_changes(id, before, after));
         let names: BTreeSet<&Name> = rules.iter().flat_map(|rules| rules.names_of(id)).collect();

@@ -1,8 +1,8 @@
 //! Every way to edit a policy by command, as a pure function from one policy to the next.
 
 use super::forbids::{check_forbids, names_a_known_tool};
-use crate::error::{Error, Result};
-use crate::guard::{Action, Rules, Source, Standing};
+use crate::error::{Code, Error, Result};
+use crate::guard::{Action, Resolver, Source, Standing};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Autonomy, ConnectorId, Level, Name, Pattern, Section, State, ToolId, ToolList, ToolRef, unknown};
 use crate::policy::{Agent, Connector, Policy, Reach, Server, catalogue};
@@ -69,11 +69,11 @@ impl Edit {
 
     /// The keys of the restrictions that it names. They count as set by hand even if a file had set them already.
     pub fn named_keys(&self, policy: &Policy) -> Result<Vec<String>> {
-        let rules = Rules::new(policy);
+        let rules = Resolver::new(policy);
         let tools = match self {
             Self::Set(tools, _) => settable(&rules, tools)?.into_keys().collect(),
             Self::Section(connector, section, state) => {
-                press_section(&rules, policy.connector(connector)?, *section, *state)?
+                section_tools(&rules, policy.connector(connector)?, *section, *state)?
             }
             Self::Agent { name, forbid, .. } => {
                 return Ok(forbid.iter().map(|entry| format!("agents.{name}.forbids.{entry}")).collect());
@@ -93,7 +93,7 @@ impl Edit {
 
     /// The edited policy, and what its author should be told.
     pub fn apply(&self, before: &Policy) -> Result<(Policy, Vec<String>)> {
-        let rules = Rules::new(before);
+        let rules = Resolver::new(before);
         let mut policy = before.clone();
         let mut notes = Vec::new();
         match self {
@@ -104,7 +104,7 @@ impl Edit {
             }
             Self::Section(connector, section, state) => {
                 let connector = before.connector(connector)?;
-                let tools = press_section(&rules, connector, *section, *state)?;
+                let tools = section_tools(&rules, connector, *section, *state)?;
                 let nothing = tools.is_empty().then(|| format!("{connector} has no {section} tools"));
                 notes = set_states(&mut policy, tools, Some(*state));
                 notes.extend(nothing);
@@ -131,7 +131,12 @@ impl Edit {
                 agent.autonomy = autonomy.unwrap_or(agent.autonomy);
                 for pattern in unforbid {
                     if !agent.forbids.remove(pattern) {
-                        return Err(unknown("unknown_forbids", "forbids entry", &pattern.to_string(), &agent.forbids));
+                        return Err(unknown(
+                            Code::UnknownForbids,
+                            "forbids entry",
+                            &pattern.to_string(),
+                            &agent.forbids,
+                        ));
                     }
                 }
                 for pattern in forbid {
@@ -143,7 +148,7 @@ impl Edit {
             Self::RemoveAgent(name) => remove_agent(&mut policy, name)?,
             Self::AddServer { id, server, list } => {
                 if before.connectors.contains_key(id) {
-                    return Err(Error::input("already_exists", format!("the server {} already exists", id.name()))
+                    return Err(Error::input(Code::AlreadyExists, format!("the server {} already exists", id.name()))
                         .hint(format!("change it with: permitctl server set {}", shell_word(id.name()))));
                 }
                 update_server(policy.connectors.entry(id.clone()).or_default(), Some(server), list.as_ref())?;
@@ -151,7 +156,10 @@ impl Edit {
             Self::UpdateServer { id, server, list, accept } => {
                 let stored = before.server(id)?;
                 if server.as_deref().is_some_and(|[read, _]| read != stored) {
-                    return Err(Error::refused("plan_changed", format!("the server {} has just changed", id.name())));
+                    return Err(Error::refused(
+                        Code::PlanChanged,
+                        format!("the server {} has just changed", id.name()),
+                    ));
                 }
                 let connector = policy.connectors.entry(id.clone()).or_default();
                 update_server(connector, server.as_deref().map(|[_, wanted]| wanted), list.as_ref())?;
@@ -167,7 +175,7 @@ impl Edit {
 }
 
 /// The tools that a section's button sets: those in the section now.
-pub fn press_section(rules: &Rules, connector: &ConnectorId, section: Section, state: State) -> Result<Vec<ToolId>> {
+pub fn section_tools(rules: &Resolver, connector: &ConnectorId, section: Section, state: State) -> Result<Vec<ToolId>> {
     let mut tools =
         rules.tools_of(connector).filter(|tool| tool.section() == section && tool.standing != Standing::Gone);
     if section.buttons().contains(&state) {
@@ -175,13 +183,14 @@ pub fn press_section(rules: &Rules, connector: &ConnectorId, section: Section, s
     }
     let example = tools.next().map_or_else(|| "TOOL".to_owned(), |tool| shell_word(tool.id));
     let message = format!("the {section} section offers {}, not {state}", listed(section.buttons(), "and"));
-    Err(Error::refused("button_rule", message).hint(format!("set one tool at a time: permitctl set {example} {state}")))
+    Err(Error::refused(Code::ButtonRule, message)
+        .hint(format!("set one tool at a time: permitctl set {example} {state}")))
 }
 
-fn settable_one(rules: &Rules, typed: &ToolRef) -> Result<Action> {
+fn settable_one(rules: &Resolver, typed: &ToolRef) -> Result<Action> {
     let action = rules.resolve(typed)?;
     if action.standing == Standing::App {
-        return Err(Error::input("not_a_tool", format!("{} is the application's own action, not a tool", action.id))
+        return Err(Error::input(Code::NotATool, format!("{} is the application's own action, not a tool", action.id))
             .hint(format!("to block it: permitctl agent set AGENT --forbid {}", shell_word(&action.id))));
     }
     if action.id.connector.is_server() {
@@ -190,14 +199,14 @@ fn settable_one(rules: &Rules, typed: &ToolRef) -> Result<Action> {
     Ok(action)
 }
 
-fn settable(rules: &Rules, tools: &[ToolRef]) -> Result<BTreeMap<ToolId, Action>> {
+fn settable(rules: &Resolver, tools: &[ToolRef]) -> Result<BTreeMap<ToolId, Action>> {
     tools.iter().map(|typed| settable_one(rules, typed).map(|action| (action.id.clone(), action))).collect()
 }
 
 fn refuse_critical_in_bulk(tools: &BTreeMap<ToolId, Action>, state: State) -> Result<()> {
     match tools.values().find(|tool| tool.level == Some(Level::Critical)) {
         Some(critical) if state == State::Allow && tools.len() > 1 => Err(Error::refused(
-            "critical_alone",
+            Code::CriticalAlone,
             format!("{} is critical, so it can only be allowed alone", critical.id),
         )
         .hint(format!("run: permitctl set {} allow", shell_word(&critical.id)))),
@@ -212,8 +221,8 @@ fn set_states(policy: &mut Policy, tools: Vec<ToolId>, state: Option<State>) -> 
     let Some(state) = state else {
         return Vec::new();
     };
-    let rules = Rules::new(policy);
-    let linked = rules.tools_with_heirs();
+    let rules = Resolver::new(policy);
+    let linked = rules.inherited_from();
     let has_servers = policy.servers().next().is_some();
     let mut kinds: BTreeMap<String, Vec<ToolId>> = BTreeMap::new();
     for tool in tools.iter().filter_map(|id| rules.action(id)) {
@@ -243,11 +252,11 @@ fn set_states(policy: &mut Policy, tools: Vec<ToolId>, state: Option<State>) -> 
 fn classify(policy: &mut Policy, tool: &Action, level: Option<Level>) -> Result<()> {
     let id = &tool.id;
     if catalogue().connectors.contains_key(&id.connector) {
-        return Err(Error::refused("built_in", format!("{id} is built in, and its level cannot be changed"))
+        return Err(Error::refused(Code::BuiltIn, format!("{id} is built in, and its level cannot be changed"))
             .hint(format!("set its state instead: permitctl set {id} STATE")));
     }
     if level.is_none() && !id.connector.is_server() {
-        return Err(Error::input("missing_level", format!("{id} needs a level")).hint("use read, write or critical"));
+        return Err(Error::input(Code::MissingLevel, format!("{id} needs a level")).hint("use read, write or critical"));
     }
     let entry = policy.entry_mut(id);
     (entry.level, entry.like) = (level, None);
@@ -258,14 +267,14 @@ pub fn check_like(tool: &ToolId, like: &ToolId) -> Result<()> {
     let example = "for example, mcp:gh:push_files can be like github/commit.push";
     if !tool.connector.is_server() {
         return Err(Error::input(
-            "invalid_like",
+            Code::InvalidLike,
             format!("only a server's tool can be like another, and {tool} is not one"),
         )
         .hint(example));
     }
     if like.connector.is_server() || like.connector.is_app() {
         return Err(Error::input(
-            "invalid_like",
+            Code::InvalidLike,
             format!("a tool can only be like a connector's tool, and {like} is not one"),
         )
         .hint(example));
@@ -282,7 +291,7 @@ fn link(policy: &mut Policy, tool: &ToolId, like: &ToolId) -> Result<()> {
 
 fn agent_to_edit(policy: &Policy, name: &Name, new: bool) -> Result<(Name, Agent)> {
     match (policy.agent(Some(name)), new) {
-        (Ok(_), true) => Err(Error::input("already_exists", format!("the agent {name} already exists"))
+        (Ok(_), true) => Err(Error::input(Code::AlreadyExists, format!("the agent {name} already exists"))
             .hint(format!("change it with: permitctl agent set {}", shell_word(name)))),
         (Err(_), true) => Agent::check_name(name).map(|()| (name.clone(), Agent::DEFAULT)),
         (found, false) => found.map(|(name, agent)| (name, agent.clone())),
@@ -292,11 +301,11 @@ fn agent_to_edit(policy: &Policy, name: &Name, new: bool) -> Result<(Name, Agent
 fn remove_agent(policy: &mut Policy, name: &Name) -> Result<()> {
     policy.agent(Some(name))?;
     if *name == Agent::default_name() {
-        return Err(Error::refused("agent_in_use", "the agent default serves every caller that names none")
+        return Err(Error::refused(Code::AgentInUse, "the agent default serves every caller that names none")
             .hint("edit it with: permitctl agent set default"));
     }
     if let Some((test, _)) = policy.tests.iter().find(|(_, test)| test.agent.as_ref() == Some(name)) {
-        return Err(Error::refused("agent_in_use", format!("the test '{test}' is about the agent {name}"))
+        return Err(Error::refused(Code::AgentInUse, format!("the test '{test}' is about the agent {name}"))
             .hint("remove both from the policy file and apply it"));
     }
     policy.agents.remove(name);
@@ -314,10 +323,10 @@ fn update_server(connector: &mut Connector, server: Option<&Server>, list: Optio
     Ok(())
 }
 
-fn remove_server(policy: &mut Policy, before: &Rules, id: &ConnectorId) -> Result<()> {
+fn remove_server(policy: &mut Policy, before: &Resolver, id: &ConnectorId) -> Result<()> {
     policy.server(id)?;
     policy.connectors.remove(id);
-    let after = Rules::new(policy);
+    let after = Resolver::new(policy);
     for (name, agent) in &policy.agents {
         let orphaned = |pattern: &&Pattern| {
             pattern
@@ -326,7 +335,7 @@ fn remove_server(policy: &mut Policy, before: &Rules, id: &ConnectorId) -> Resul
         };
         if let Some(pattern) = agent.forbids.iter().find(orphaned) {
             return Err(Error::refused(
-                "server_in_use",
+                Code::ServerInUse,
                 format!("agent {name} forbids {pattern}, a tool of this server"),
             )
             .hint(format!(

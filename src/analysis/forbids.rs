@@ -1,11 +1,11 @@
 //! Whether a `forbids` entry can ever apply.
 
 use crate::error::{Error, Result};
-use crate::guard::Rules;
+use crate::guard::Resolver;
 use crate::model::{Pattern, ToolRef};
 
 /// An error for a plain name that is unknown, and a warning for a wildcard that matches nothing yet.
-pub fn check_forbids(rules: &Rules, pattern: &Pattern) -> Result<Option<String>> {
+pub fn check_forbids(rules: &Resolver, pattern: &Pattern) -> Result<Option<String>> {
     if pattern.is_for_app() {
         return Ok(None);
     }
@@ -25,7 +25,7 @@ pub fn check_forbids(rules: &Rules, pattern: &Pattern) -> Result<Option<String>>
     Err(Error { message, ..rules.unknown(&typed) })
 }
 
-pub(super) fn names_a_known_tool(rules: &Rules, typed: &ToolRef) -> bool {
+pub(super) fn names_a_known_tool(rules: &Resolver, typed: &ToolRef) -> bool {
     match typed {
         ToolRef::Full(id) => rules.policy.known_connector(&id.connector).is_some() && rules.action(id).is_some(),
         ToolRef::Bare(name) => {

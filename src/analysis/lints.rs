@@ -1,18 +1,14 @@
 //! What is legal in a policy but probably not meant.
 
-use crate::guard::{Action, Caller, Row, Rules, Source, Standing, decide};
+use crate::error::Code;
+use crate::guard::{Action, Caller, Reason, Resolver, Source, Standing, decide};
 use crate::model::text::{counted, listed};
 use crate::model::{ConnectorId, Level, Name, State, ToolId};
 use std::collections::BTreeSet;
 
-const RISKY_ALLOW: &str = "risky_allow";
-const AUTONOMOUS_UNCLASSIFIED: &str = "autonomous_unclassified";
-const NO_EFFECT: &str = "no_effect";
-const NOT_IN_GATEWAY: &str = "not_in_gateway";
-const UNVERIFIED_TOOL: &str = "unverified_tool";
-
 /// The warnings that a tool's entry can accept.
-pub const ACCEPTABLE: [&str; 5] = [RISKY_ALLOW, AUTONOMOUS_UNCLASSIFIED, NO_EFFECT, NOT_IN_GATEWAY, UNVERIFIED_TOOL];
+pub const ACCEPTABLE: [Code; 5] =
+    [Code::RiskyAllow, Code::AutonomousUnclassified, Code::NoEffect, Code::NotInGateway, Code::UnverifiedTool];
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Subject {
@@ -22,27 +18,28 @@ pub enum Subject {
 
 #[derive(Debug, Clone)]
 pub struct Lint {
-    pub code: &'static str,
+    pub code: Code,
     pub subject: Subject,
     pub message: String,
     pub hint: String,
 }
 
-pub fn lints(rules: &Rules) -> Vec<Lint> {
+pub fn lints(rules: &Resolver) -> Vec<Lint> {
     let policy = rules.policy;
-    let heirs = policy.servers().next().map(|_| rules.tools_with_heirs());
+    let heirs = policy.servers().next().map(|_| rules.inherited_from());
     let mut found = Vec::new();
     let mut open = Vec::new();
     for connector in policy.connector_ids() {
         let mut unverified = Vec::new();
         for tool in rules.tools_of(connector) {
-            let accepts = |code: &str| policy.entry(&tool.id).is_some_and(|entry| entry.accept.contains_key(code));
+            let accepts =
+                |code: Code| policy.entry(&tool.id).is_some_and(|entry| entry.accept.contains_key(code.as_str()));
             found.extend(tool_lints(&tool, heirs.as_ref()).filter(|lint| !accepts(lint.code)));
             let is_vouched_for = || policy.entry(&tool.id).is_some_and(|entry| entry.is_verified());
-            if tool.standing != Standing::Listed && !is_vouched_for() && !accepts(UNVERIFIED_TOOL) {
+            if tool.standing != Standing::Listed && !is_vouched_for() && !accepts(Code::UnverifiedTool) {
                 unverified.push(tool.id.clone());
             }
-            if tool.state.is_none() && !tool.money && !accepts(AUTONOMOUS_UNCLASSIFIED) {
+            if tool.state.is_none() && !tool.money && !accepts(Code::AutonomousUnclassified) {
                 open.push(tool);
             }
         }
@@ -51,10 +48,10 @@ pub fn lints(rules: &Rules) -> Vec<Lint> {
         open.extend(connector.is_server().then(|| rules.action(&connector.tool(&Name::fixed("(any tool)")))).flatten());
     }
     for (name, agent) in policy.agents.iter().filter(|(_, agent)| agent.is_autonomous()) {
-        let runs = |tool: &&Action| decide(tool, Caller::agent(agent), &policy.settings).row == Row::Autonomous;
+        let runs = |tool: &&Action| decide(tool, Caller::agent(agent), &policy.settings).row == Reason::Autonomous;
         let examples: Vec<_> = open.iter().filter(runs).take(3).map(|tool| &tool.id).collect();
         found.extend((!examples.is_empty()).then(|| Lint {
-            code: AUTONOMOUS_UNCLASSIFIED,
+            code: Code::AutonomousUnclassified,
             subject: Subject::Agent(name.clone()),
             message: format!(
                 "the autonomous agent {name} runs unclassified tools unasked, such as {}",
@@ -78,12 +75,12 @@ fn tool_lints(tool: &Action, heirs: Option<&BTreeSet<ToolId>>) -> impl Iterator<
     let is_allowed_here = tool.state == Some(State::Allow) && tool.source != Some(Source::Inherited);
     let risky = (is_allowed_here && (tool.money || tool.level == Some(Level::Critical))).then(|| {
         let risk = if tool.money { "moves money" } else { "is critical" };
-        lint(RISKY_ALLOW, format!("{id} {risk}, and allow lets it run with no review"), "set it to ask")
+        lint(Code::RiskyAllow, format!("{id} {risk}, and allow lets it run with no review"), "set it to ask")
     });
     let overridden = tool.own.zip(tool.inherited.as_ref()).filter(|(own, (inherited, _))| inherited < own);
     let overridden = overridden.map(|(own, (inherited, from))| {
         lint(
-            NO_EFFECT,
+            Code::NoEffect,
             format!("{own} on {id} has no effect: it inherits {inherited} from {from}"),
             "change that tool, or remove this state",
         )
@@ -91,7 +88,7 @@ fn tool_lints(tool: &Action, heirs: Option<&BTreeSet<ToolId>>) -> impl Iterator<
     let unlinked = (tool.own.is_some() && !id.connector.is_server() && heirs.is_some_and(|heirs| !heirs.contains(id)))
         .then(|| {
             lint(
-                NOT_IN_GATEWAY,
+                Code::NotInGateway,
                 format!("the rule on {id} governs nothing in the gateway: no server tool is like it"),
                 "add like to the server tool that does its job",
             )
@@ -102,7 +99,7 @@ fn tool_lints(tool: &Action, heirs: Option<&BTreeSet<ToolId>>) -> impl Iterator<
 fn unverified_names(server: &ConnectorId, tools: &[ToolId]) -> Option<Lint> {
     let first = tools.first()?;
     Some(Lint {
-        code: UNVERIFIED_TOOL,
+        code: Code::UnverifiedTool,
         subject: Subject::Tool(first.clone()),
         message: format!(
             "nothing can verify {} of {server}, such as '{}'",

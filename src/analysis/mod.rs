@@ -17,7 +17,7 @@ pub use census::{Census, Tally};
 pub use change::{Change, hide_transport, transition};
 pub use compare::{Diff, changes, compare};
 pub use decisions::DecisionChange;
-pub use edit::{Edit, check_like, press_section};
+pub use edit::{Edit, check_like, section_tools};
 pub use forbids::check_forbids;
 pub use lints::{ACCEPTABLE, Lint, Subject, lints};
 pub use policy_tests::TestRunner;

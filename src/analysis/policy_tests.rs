@@ -1,7 +1,7 @@
 //! Running a policy's own tests.
 
-use crate::error::{Error, Result};
-use crate::guard::{Action, Caller, Case, Decision, Rules};
+use crate::error::{Code, Error, Result};
+use crate::guard::{Action, Caller, Case, Decision, Resolver};
 use crate::model::Name;
 use crate::model::text::listed;
 use crate::policy::{Agent, Test};
@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 pub struct TestRunner<'r> {
-    rules: &'r Rules<'r>,
+    rules: &'r Resolver<'r>,
     agents: Vec<(Name, &'r Agent)>,
     /// Resolved once, for all the tests that have wildcards.
     tools: OnceCell<Vec<Tool>>,
@@ -42,7 +42,7 @@ impl Tool {
 }
 
 impl<'r> TestRunner<'r> {
-    pub fn new(rules: &'r Rules<'r>) -> Self {
+    pub fn new(rules: &'r Resolver<'r>) -> Self {
         Self { rules, agents: rules.policy.all_agents().into_iter().collect(), tools: OnceCell::new() }
     }
 
@@ -89,7 +89,7 @@ impl<'r> TestRunner<'r> {
         match first {
             Some((case, decision)) => Err(failure(name, test, &case, decision, failures - 1)),
             None if cases == 0 => {
-                Err(Error::input("test_matches_nothing", format!("the test '{name}' matches no known tool"))
+                Err(Error::input(Code::TestMatchesNothing, format!("the test '{name}' matches no known tool"))
                     .hint("check its tool, level and money; a claim about nothing proves nothing"))
             }
             None => Ok(()),
@@ -117,5 +117,5 @@ fn failure(name: &Name, test: &Test, case: &Case, decision: Decision, others: us
         decision.row.step(),
         listed(&test.expect, "or"),
     );
-    Error::input("test_failed", message).hint(format!("{}; change the policy or the test", case.reason(decision)))
+    Error::input(Code::TestFailed, message).hint(format!("{}; change the policy or the test", case.reason(decision)))
 }

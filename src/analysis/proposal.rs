@@ -1,8 +1,8 @@
 //! What a policy file asks for, and what that makes of a stored policy.
 
-use super::press_section;
+use super::section_tools;
 use crate::error::Result;
-use crate::guard::Rules;
+use crate::guard::Resolver;
 use crate::model::{ConnectorId, Name, ScopeName, Section, State, ToolId, ToolList};
 use crate::policy::{Connector, Entry, Pin, Policy, Server, Transport};
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,10 +37,10 @@ impl Proposal {
             }
         }
         let mut policy = if merge { self.merged(stored, written)? } else { written };
-        let rules = Rules::new(&policy);
+        let rules = Resolver::new(&policy);
         let mut pressed = Vec::new();
         for (connector, section, state) in &self.sections {
-            pressed.extend(press_section(&rules, connector, *section, *state)?.into_iter().map(|tool| (tool, *state)));
+            pressed.extend(section_tools(&rules, connector, *section, *state)?.into_iter().map(|tool| (tool, *state)));
         }
         let by_section: foldhash::HashSet<_> = self.by_section.iter().collect();
         for (tool, state) in pressed {

@@ -1,6 +1,6 @@
 //! Authenticator codes, recovery codes and the delay after wrong tries.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{Digest, Name, Time};
 use serde::Serialize;
 use subtle::ConstantTimeEq;
@@ -48,7 +48,7 @@ pub struct Tries {
 }
 
 pub(super) fn crypto_failed(cause: impl std::fmt::Display) -> Error {
-    Error::failed("login_failed", format!("the login could not be set up: {cause}"))
+    Error::failed(Code::LoginFailed, format!("the login could not be set up: {cause}"))
 }
 
 /// Codes are read without the spaces, dashes and letter case that people type them with.
@@ -106,7 +106,7 @@ impl Tries {
             let delay = (FIRST_DELAY_SECONDS << doublings.min(10)).min(LONGEST_DELAY_SECONDS);
             let wait = now.seconds_until(self.last.plus_seconds(delay));
             if wait > 0 {
-                return Err(Error::too_many("too_many_tries", "too many wrong tries")
+                return Err(Error::too_many(Code::TooManyTries, "too many wrong tries")
                     .hint(format!("try again in {wait} seconds")));
             }
         }

@@ -1,7 +1,7 @@
 //! Which passwords will do, and their hashes. Hashing is slow on purpose: keep it outside any transaction.
 
 use super::login::crypto_failed;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::Secret;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use argon2::{Argon2, Params};
@@ -37,7 +37,7 @@ fn is_common(password: &str) -> bool {
 
 /// Argon2id.
 pub fn hash_password(password: &Secret) -> Result<String> {
-    let weak = |why: String| Error::input("weak_password", why).hint("a few unrelated words make a good one");
+    let weak = |why: String| Error::input(Code::WeakPassword, why).hint("a few unrelated words make a good one");
     if !PASSWORD_LENGTH.contains(&password.expose().chars().count()) {
         return Err(weak(format!(
             "a password has {} to {} characters",

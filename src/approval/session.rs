@@ -6,13 +6,13 @@ use crate::model::Time;
 const COVER_MINUTES: u32 = 5;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SessionLife {
+pub struct SessionLifecycle {
     pub started_at: Time,
     /// The request that the person was on the way to.
     pub opened_for: Option<TokenText>,
 }
 
-impl SessionLife {
+impl SessionLifecycle {
     pub const SECONDS: i64 = 12 * 60 * 60;
 
     pub fn is_over(&self, now: Time) -> bool {

@@ -1,6 +1,6 @@
 //! One state machine for grants and signatures.
 
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::guard::WantedScope;
 use crate::model::{Name, Time, ToolId, keyword, text_form};
 use crate::policy::Settings;
@@ -10,11 +10,11 @@ use std::{fmt, str::FromStr};
 const ARGUMENTS_KEPT_MINUTES: u32 = 7 * 24 * 60;
 
 keyword! {
-    Kind, "kind of token", "unknown_kind" { Signature = "signature", Grant = "grant" }
+    Kind, "kind of token", UnknownKind { Signature = "signature", Grant = "grant" }
 }
 
 keyword! {
-    Status, "status", "unknown_status" {
+    Status, "status", UnknownStatus {
         Pending = "pending", Approved = "approved", Used = "used", Declined = "declined",
         Expired = "expired", Disconnected = "disconnected",
     }
@@ -26,7 +26,7 @@ pub struct TokenText(String);
 
 /// Who asks, by the names that they had then.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Asking {
+pub struct RequestedBy {
     pub person: Name,
     pub connection: Option<Name>,
     pub agent: Name,
@@ -41,7 +41,7 @@ pub enum Request {
 
 /// Where a token is in its life.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Life {
+pub struct Lifecycle {
     /// As last written. Running out of time writes nothing: see [`Life::status`].
     pub written: Status,
     /// When the wait ends; after a decision, when the decision stops holding.
@@ -55,7 +55,21 @@ impl Status {
     }
 }
 
-impl Life {
+impl From<Status> for Code {
+    /// The code of the error for a request that cannot be decided because it has this status.
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Pending => Self::Pending,
+            Status::Approved => Self::Approved,
+            Status::Used => Self::Used,
+            Status::Declined => Self::Declined,
+            Status::Expired => Self::Expired,
+            Status::Disconnected => Self::Disconnected,
+        }
+    }
+}
+
+impl Lifecycle {
     pub fn begin(kind: Kind, settings: &Settings, now: Time) -> Self {
         let minutes = match kind {
             Kind::Grant => settings.link_minutes,

@@ -1,10 +1,10 @@
 //! A request in plain words, the same in the terminal, on the page and to an assistant.
 
-use super::{Asking, Kind, Request, Status};
+use super::{Kind, Request, RequestedBy, Status};
 use crate::model::Name;
 
-pub fn summary(asking: &Asking, project: &Name, request: &Request) -> String {
-    let Asking { person, connection, agent } = asking;
+pub fn summary(asking: &RequestedBy, project: &Name, request: &Request) -> String {
+    let RequestedBy { person, connection, agent } = asking;
     let asker = match connection {
         Some(connection) => format!("{person}'s assistant \"{connection}\""),
         None => format!("{person}'s agent \"{agent}\""),

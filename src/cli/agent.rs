@@ -1,7 +1,6 @@
 //! `agent`.
 
-use super::args::{DryRun, words};
-use super::{Context, Done, Exit, complete};
+use super::shared::{Context, Done, DryRun, Exit, complete, words};
 use crate::analysis::Edit;
 use crate::guard::Pause;
 use crate::model::{Autonomy, Name, Pattern, text::joined};

@@ -1,13 +1,12 @@
 //! `apply`, `export` and `schema`.
 
-use super::args::Confirmed;
-use super::output::Format;
-use super::{Context, Done, Exit, check, diff};
+use super::shared::{Confirmed, Context, Done, Exit, Format};
+use super::{check, diff};
 use crate::error::Error;
 use crate::model::Role;
 use crate::policy::Reach;
 use crate::policy_file::{self, Depth};
-use crate::service::Applying;
+use crate::service::ApplyOptions;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -39,10 +38,8 @@ impl Args {
             let decisions = service.diff(who, &proposal, self.merge)?.decisions;
             diff::show_decisions(&mut cx.out, &decisions);
         }
-        let how = Applying { merge: self.merge, force: self.force };
-        let done = cx.save_confirmed(self.how, |service, who, commit| service.apply(who, &proposal, how, commit));
-        super::context::leave(proposal);
-        done
+        let how = ApplyOptions { merge: self.merge, force: self.force };
+        cx.save_confirmed(self.how, |service, who, commit| service.apply(who, &proposal, how, commit))
     }
 }
 

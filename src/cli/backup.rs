@@ -1,6 +1,6 @@
 //! `backup`.
 
-use super::{Context, Done, Exit};
+use super::shared::{Context, Done, Exit};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

@@ -1,15 +1,13 @@
 //! `simulate --batch`: a line in, a line out, in constant memory.
 
-use super::output::error_json;
-use super::simulate::connection_needs_store;
-use super::{Context, Done, Exit};
-use crate::error::{Error, Result};
-use crate::guard::{Pause, Rules};
+use super::shared::{Context, Done, Exit, error_json};
+use crate::error::{Code, Error, Result};
+use crate::guard::{Pause, Resolver};
 use crate::model::text::{counted, harmless_json};
 use crate::model::{Name, limits, unknown};
 use crate::os;
 use crate::policy::Policy;
-use crate::service::{self, Assistant, Query, simulate};
+use crate::service::{self, ConnectionAccess, Query, simulate};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
@@ -44,7 +42,7 @@ struct Snapshot {
     policy: Policy,
     pauses: Vec<Pause>,
     /// Read only once a line names a connection.
-    assistants: Option<BTreeMap<Name, Assistant>>,
+    assistants: Option<BTreeMap<Name, ConnectionAccess>>,
 }
 
 struct Input {
@@ -71,13 +69,17 @@ pub fn run(cx: &mut Context, path: &Path) -> Done {
     {
         snapshot = Snapshot::take(cx, with_assistants)?;
     }
-    super::context::leave(snapshot);
     if bad_lines > 0 {
-        return Err(Error::input("bad_lines", format!("{} could not be decided", counted(bad_lines, "line")))
+        return Err(Error::input(Code::BadLines, format!("{} could not be decided", counted(bad_lines, "line")))
             .hint("each has an error in its place in the output")
             .into());
     }
     Ok(Exit::Done)
+}
+
+pub fn connection_needs_store() -> Error {
+    Error::input(Code::UnknownConnection, "connections are in the store, and this reads none")
+        .hint("leave out the connection, or try its scopes in a policy test")
 }
 
 impl Input {
@@ -95,7 +97,7 @@ impl Input {
             let most = limits::MESSAGE_BYTES;
             if self.source.by_ref().take(most as u64).skip_until(b'\n').map_err(os::unreadable)? == most {
                 let message = format!("line {} does not end within {} MiB", self.number, most >> 20);
-                return Err(Error::input("too_large", message).hint("give a file with one JSON object a line"));
+                return Err(Error::input(Code::TooLarge, message).hint("give a file with one JSON object a line"));
             }
         }
         Ok(read > 0)
@@ -112,7 +114,7 @@ fn parse(line: &[u8]) -> Result<Option<Query>> {
     let line = line.strip_suffix(b"\n").map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line));
     if line.len() > limits::BATCH_LINE_BYTES {
         return Err(Error::input(
-            "too_large",
+            Code::TooLarge,
             format!("it is longer than the limit of {} KiB", limits::BATCH_LINE_BYTES >> 10),
         ));
     }
@@ -121,7 +123,7 @@ fn parse(line: &[u8]) -> Result<Option<Query>> {
         return Ok(None);
     }
     let invalid = |cause: String| {
-        Error::input("invalid_line", cause).hint(r#"write one object a line, like {"tool": "repo.read"}"#)
+        Error::input(Code::InvalidLine, cause).hint(r#"write one object a line, like {"tool": "repo.read"}"#)
     };
     if !text.starts_with('{') {
         return Err(invalid("it is not a JSON object".into()));
@@ -154,7 +156,7 @@ impl Snapshot {
 
     /// Answers until the input ends, or until it needs a new snapshot: then says whether that needs connections.
     fn answer_lines(&self, cx: &mut Context, input: &mut Input, bad_lines: &mut usize) -> Result<Option<bool>> {
-        let rules = Rules::new(&self.policy);
+        let rules = Resolver::new(&self.policy);
         let mut remembered: foldhash::HashMap<Vec<u8>, String> = foldhash::HashMap::default();
         let mut room = REMEMBERED_BYTES;
         while !cx.out.is_closed() {
@@ -204,10 +206,10 @@ impl Snapshot {
         Ok(None)
     }
 
-    fn answer(&self, rules: &Rules, query: &Query) -> Result<String> {
+    fn answer(&self, rules: &Resolver, query: &Query) -> Result<String> {
         let assistant = query.connection.as_ref().map(|name| {
             let known = self.assistants.as_ref().ok_or_else(connection_needs_store)?;
-            known.get(name).ok_or_else(|| unknown("unknown_connection", "connection", name.as_str(), known.keys()))
+            known.get(name).ok_or_else(|| unknown(Code::UnknownConnection, "connection", name.as_str(), known.keys()))
         });
         simulate(rules, query, assistant.transpose()?, &self.pauses, |case| as_line(&case.report(case.decide())))
     }

@@ -1,7 +1,7 @@
 //! `check`.
 
-use super::output::{Format, Output};
-use super::{Context, Done, Exit, check_formats};
+use super::check_formats;
+use super::shared::{Context, Done, Exit, Format, Output};
 use crate::model::text::{counted, harmless};
 use crate::policy_file::{self, Checked, Depth, Finding, Severity};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
@@ -39,7 +39,12 @@ impl Args {
             Format::Table => findings.iter().for_each(|finding| out.raw(render(finding, out.has_colour()))),
             Format::Csv | Format::Markdown => {
                 out.list(&findings, &["Place", "Severity", "Code", "Message"], |finding| {
-                    vec![finding.place(), finding.severity.to_string(), finding.code.into(), finding.message.clone()]
+                    vec![
+                        finding.place(),
+                        finding.severity.to_string(),
+                        finding.code.to_string(),
+                        finding.message.clone(),
+                    ]
                 })
             }
         }
@@ -48,9 +53,7 @@ impl Args {
             let (errors, warnings) = (counted(errors, "error"), counted(findings.len() - errors, "warning"));
             out.status(format!("{errors}, {warnings}; {} passed, {failed} failed.", counted(passed, "test")));
         }
-        let exit = Exit::found_if(errors > 0 || (self.strict && !findings.is_empty()));
-        super::context::leave(checked);
-        Ok(exit)
+        Ok(Exit::found_if(errors > 0 || (self.strict && !findings.is_empty())))
     }
 }
 
@@ -71,7 +74,7 @@ fn render(finding: &Finding, colour: bool) -> String {
         .annotation(marks);
     let level = if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
     let help = finding.fix.iter().map(|fix| Level::HELP.message(harmless(fix)));
-    let report = level.primary_title(harmless(&finding.cause)).id(finding.code).element(source).elements(help);
+    let report = level.primary_title(harmless(&finding.cause)).id(finding.code.as_str()).element(source).elements(help);
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
     renderer.render(&[report]) + "\n\n"
 }

@@ -77,7 +77,7 @@ fn suite(xml: &mut Writer<Vec<u8>>, checked: &Checked, strict: bool) -> std::io:
                     match fails(finding) {
                         true => xml
                             .create_element("failure")
-                            .with_attributes([("type", finding.code), ("message", &message)]),
+                            .with_attributes([("type", finding.code.as_str()), ("message", &message)]),
                         false => xml.create_element("system-out"),
                     }
                     .write_text_content(quick_xml::events::BytesText::new(&message))

@@ -1,10 +1,9 @@
 //! `classify`.
 
-use super::args::{Confirmed, words};
+use super::shared::{Confirmed, Context, Done, complete, words};
 use super::tools::offered;
-use super::{Context, Done, complete};
 use crate::analysis::Edit;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::model::text::counted;
 use crate::model::{ConnectorId, Section, ToolRef};
 use crate::policy::Reach;
@@ -45,7 +44,7 @@ impl Args {
 
     fn propose(self, cx: &mut Context) -> Done {
         let [server] = self.names.as_slice() else {
-            return Err(Error::input("usage", "--from-hints takes one server").hint("run it once for each").into());
+            return Err(Error::input(Code::Usage, "--from-hints takes one server").hint("run it once for each").into());
         };
         let server = ConnectorId::server(server)?;
         let (service, who) = cx.service()?;

@@ -1,7 +1,10 @@
 //! The list of commands. Each one's arguments and work are in the file of its name.
 
-use super::args::Global;
-use super::*;
+use super::shared::{Context, Done, EXIT_CODES, Global, complete};
+use super::{
+    agent, apply, backup, check, classify, completions, connection, connectors, diff, edit, enroll, guard, history,
+};
+use super::{matrix, member, pause, project, scopes, serve, server, set, simulate, token, tools};
 
 #[derive(clap::Parser)]
 #[command(
@@ -9,7 +12,9 @@ use super::*;
     version,
     about = "Decide what AI agents may do: every tool is Off, Ask or Allow",
     max_term_width = 100,
-    after_help = [examples!("simulate stripe/refunds.create", "init shop", "set github/commit.push off"), exit::HELP].join("\n\n")
+    mut_arg("project", |arg| arg.add(complete::projects())),
+    mut_arg("person", |arg| arg.add(complete::members())),
+    after_help = [examples!("simulate stripe/refunds.create", "init shop", "set github/commit.push off"), EXIT_CODES].join("\n\n")
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -18,7 +23,6 @@ pub struct Cli {
     pub global: Global,
 }
 
-// Deferred, so a run builds only the arguments of the command that it was given.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub enum Command {
@@ -131,7 +135,7 @@ pub enum Command {
     Backup(backup::Args),
     /// Print the script that completes commands and names in a shell
     #[command(after_help = examples!("completions bash >> ~/.bashrc", "completions fish > ~/.config/fish/completions/permitctl.fish"))]
-    Completions(complete::Args),
+    Completions(completions::Args),
 }
 
 impl Command {

@@ -1,9 +1,8 @@
 //! `connection`.
 
-use super::args::{DryRun, words};
-use super::table::or_blank;
-use super::{Context, Done, Exit, complete, connection_config};
-use crate::error::Error;
+use super::connection_config;
+use super::shared::{Context, Done, DryRun, Exit, NamedConnection, complete, or_blank, words};
+use crate::error::{Code, Error};
 use crate::model::text::{joined, shell_word};
 use crate::model::{Mode, Name, ScopeName, Secret};
 use crate::service::{ConnectionEdit, ConnectionView, Saved};
@@ -16,7 +15,7 @@ pub enum Command {
     List,
     /// Show a connection, with each scope
     #[command(after_help = examples!("connection show laptop"))]
-    Show(Named),
+    Show(NamedConnection),
     /// Connect an assistant of yours, or bring one into this project; takes a code
     #[command(after_help = examples!("connection add laptop --mode read-only", "connection add ci --mode custom --add github:view --code 123456"))]
     Add {
@@ -32,7 +31,7 @@ pub enum Command {
     #[command(after_help = examples!("connection set laptop --mode changes", "connection set laptop --remove slack:edit", "connection set ci --agent release-bot"))]
     Set {
         #[command(flatten)]
-        named: Named,
+        named: NamedConnection,
         /// Replace its scopes with those of a mode; custom keeps just those given with --add
         #[arg(long, value_parser = words::<Mode>(Mode::WORDS))]
         mode: Option<Mode>,
@@ -49,7 +48,7 @@ pub enum Command {
     #[command(after_help = examples!("connection rotate laptop"))]
     Rotate {
         #[command(flatten)]
-        named: Named,
+        named: NamedConnection,
         #[command(flatten)]
         dry: DryRun,
     },
@@ -57,17 +56,10 @@ pub enum Command {
     #[command(after_help = examples!("connection remove laptop"))]
     Remove {
         #[command(flatten)]
-        named: Named,
+        named: NamedConnection,
         #[command(flatten)]
         dry: DryRun,
     },
-}
-
-#[derive(clap::Args)]
-pub struct Named {
-    /// The connection
-    #[arg(add = complete::connections())]
-    pub name: Name,
 }
 
 #[derive(clap::Args)]
@@ -112,7 +104,7 @@ impl Command {
                     ]
                 });
             }
-            Self::Show(Named { name }) => {
+            Self::Show(NamedConnection { name }) => {
                 let view = service.connection(who, &name)?;
                 show(cx, &view, None, None);
             }
@@ -125,7 +117,7 @@ impl Command {
             Self::Set { named, mode, no_agent, details: Details { add, remove, agent, dry } } => {
                 if mode == Some(Mode::Custom) && add.is_empty() {
                     let error =
-                        Error::input("usage", "--mode custom keeps just the scopes given with --add, and none is");
+                        Error::input(Code::Usage, "--mode custom keeps just the scopes given with --add, and none is");
                     return Err(error
                         .hint("name each scope to keep with --add, or leave out --mode and use --remove")
                         .into());

@@ -1,10 +1,8 @@
 //! `connection config`.
 
-use super::args::words;
-use super::connection::Named;
-use super::{Context, Done, Exit};
+use super::shared::{Context, Done, Exit, NamedConnection, words};
 use crate::clients::{Client, KEY_VARIABLE, Way};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::harmless_json;
 use crate::os;
 use crate::service::{ConnectionView, DEFAULT_PUBLIC_URL};
@@ -16,7 +14,7 @@ const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    named: Named,
+    named: NamedConnection,
     /// The MCP client
     #[arg(long, value_parser = words::<Client>(Client::WORDS))]
     client: Client,
@@ -56,7 +54,7 @@ impl Args {
 fn stdio(view: &ConnectionView, store: PathBuf) -> Result<Way> {
     let text = |path: std::io::Result<PathBuf>| {
         path.map_err(os::unreadable)?.into_os_string().into_string().map_err(|path| {
-            Error::input("not_utf8", format!("a client's config cannot hold the path {}", path.display()))
+            Error::input(Code::NotUtf8, format!("a client's config cannot hold the path {}", path.display()))
                 .hint("move it to a path that is UTF-8 text")
         })
     };

@@ -1,7 +1,6 @@
 //! `connectors`.
 
-use super::table::yes_or_blank;
-use super::{Context, Done, Exit};
+use super::shared::{Context, Done, Exit, yes_or_blank};
 use crate::model::{ConnectorId, Section};
 use crate::policy::catalogue;
 use serde::Serialize;

@@ -1,10 +1,8 @@
 //! `diff`.
 
-use super::args::words;
-use super::output::{BOLD, Format, Output, count_changes};
-use super::{Context, Done, Exit};
+use super::shared::{BOLD, Context, Done, Exit, Format, Output, count_changes, words};
 use crate::analysis::{DecisionChange, Diff, compare};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::{counted, joined};
 use crate::model::{Ruling, Signer, keyword};
 use crate::policy::Policy;
@@ -12,7 +10,7 @@ use crate::policy_file::{self, Depth};
 use std::path::{Path, PathBuf};
 
 keyword! {
-    FailOn, "choice", "usage" { Widening = "widening", Change = "change" }
+    FailOn, "choice", Usage { Widening = "widening", Change = "change" }
 }
 
 /// In a row for people. One long cell would widen every row; JSON has them all.
@@ -52,7 +50,7 @@ impl Args {
         let proposal = read(new)?;
         let flagged = cx.take_policy_flag();
         if old.is_some() && flagged.is_some() {
-            return Err(Error::input("usage", "OLD and --policy both name the old policy").hint("give one"));
+            return Err(Error::input(Code::Usage, "OLD and --policy both name the old policy").hint("give one"));
         }
         let before = match (&self.base, old.or(flagged.as_deref())) {
             (Some(revision), old) => match policy_file::read_at_revision(old.unwrap_or(new), revision)? {

@@ -1,7 +1,7 @@
 //! `edit`: the same saves as `set`, `section`, `reset` and `classify`, from a menu.
 
+use super::shared::{Context, Done, DryRun, Exit, complete, prompt};
 use super::tools::offered;
-use super::{Context, Done, Exit, complete, prompt};
 use crate::analysis::Edit;
 use crate::guard::Action;
 use crate::model::text::listed;
@@ -74,7 +74,7 @@ fn edit_connector(cx: &mut Context, connector: &ConnectorId) -> Done {
 
 fn save(cx: &mut Context, edit: &Edit) -> anyhow::Result<()> {
     match cx.with_code(|service, who| service.edit(who, edit, Commit::Now)) {
-        Ok(saved) => cx.out.saved(&saved, super::args::DryRun { dry_run: false }),
+        Ok(saved) => cx.out.saved(&saved, DryRun { dry_run: false }),
         Err(error) => {
             cx.out.error(&error.downcast()?);
             cx.out.status("Nothing was saved. The list shows what is stored.");

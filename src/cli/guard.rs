@@ -1,14 +1,12 @@
 //! `guard`.
 
-use super::args::CallArgs;
-use super::output::{Format, Output};
+use super::shared::{CallArgs, Context, Done, Exit, Format, Output, request};
 use super::simulate::show_decision;
-use super::{Context, Done, Exit, request};
 use crate::approval::{Status, TokenText};
 use crate::error::{ErrorKind, Result};
 use crate::guard::Report;
 use crate::model::{Arguments, Step, Time};
-use crate::service::{Call, Guarded, Origin, Ticket};
+use crate::service::{Authorization, Call, Origin, Ticket};
 use crate::upstream::{self, webhook};
 use std::time::{Duration, Instant};
 
@@ -37,7 +35,7 @@ impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
         let arguments = self.call.arguments()?;
         let guarded = match self.decide(cx, &arguments) {
-            Err(error) if error.kind == ErrorKind::Failed => Guarded {
+            Err(error) if error.kind == ErrorKind::Failed => Authorization {
                 report: Report::not_recorded(self.call.action.to_string(), &error),
                 ticket: None,
                 record: None,
@@ -47,7 +45,7 @@ impl Args {
         Ok(show(&mut cx.out, &guarded))
     }
 
-    fn decide(&self, cx: &mut Context, arguments: &Arguments) -> Result<Guarded> {
+    fn decide(&self, cx: &mut Context, arguments: &Arguments) -> Result<Authorization> {
         let deadline = Instant::now() + Duration::from_secs(self.wait.into());
         let call = Call { tool: &self.call.action, arguments, agent: self.call.agent.as_ref(), live: None };
         loop {
@@ -66,7 +64,7 @@ impl Args {
             // A declined grant refuses nothing, so asking again would only make another.
             let is_declined = cx.service()?.0.token_status(&ticket.token)? == Some(Status::Declined);
             if is_declined && guarded.report.step == Step::Wall {
-                return Ok(Guarded { ticket: None, ..guarded });
+                return Ok(Authorization { ticket: None, ..guarded });
             }
         }
     }
@@ -97,7 +95,7 @@ fn wait_for(cx: &mut Context, ticket: &Ticket, deadline: Instant) -> Result<bool
     }
 }
 
-pub fn show(out: &mut Output, Guarded { report, ticket, .. }: &Guarded) -> Exit {
+pub fn show(out: &mut Output, Authorization { report, ticket, .. }: &Authorization) -> Exit {
     let ticket = ticket.as_ref();
     let answer = Answer {
         report,

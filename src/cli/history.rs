@@ -1,10 +1,7 @@
 //! `history`.
 
-use super::args::DryRun;
-use super::output::Format;
-use super::table::or_blank;
-use super::{Context, Done, Exit, complete};
-use crate::error::Error;
+use super::shared::{Context, Done, DryRun, Exit, Format, complete, or_blank};
+use crate::error::{Code, Error};
 use crate::model::text::harmless_json;
 use crate::model::{Name, Time, ToolRef};
 use crate::service::{HistoryEntry, HistoryQuery};
@@ -73,7 +70,7 @@ impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
         if let Some(command) = self.command {
             if self.connection.is_some() || self.tool.is_some() || self.since.is_some() {
-                return Err(Error::input("usage", "verify and prune work on a project's whole History")
+                return Err(Error::input(Code::Usage, "verify and prune work on a project's whole History")
                     .hint("leave out the filters")
                     .into());
             }
@@ -106,7 +103,7 @@ impl Args {
 
 fn follow(cx: &mut Context, mut query: HistoryQuery) -> Done {
     if !matches!(cx.out.format, Format::Table | Format::Json) {
-        return Err(Error::input("usage", "--follow prints lines").hint("use it alone, or with --json").into());
+        return Err(Error::input(Code::Usage, "--follow prints lines").hint("use it alone, or with --json").into());
     }
     while !cx.out.is_closed() {
         let (service, who) = cx.service()?;

@@ -1,7 +1,7 @@
 //! `matrix`.
 
+use super::shared::{Context, Done, Exit, complete};
 use super::tools::{offered, reach_of};
-use super::{Context, Done, Exit, complete};
 use crate::guard::{Caller, Pause, decide};
 use crate::model::{ConnectorId, Name, Ruling, ToolId};
 use crate::policy::Reach;

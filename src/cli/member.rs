@@ -1,8 +1,6 @@
 //! `member`.
 
-use super::args::{DryRun, words};
-use super::table::{or_blank, yes_or_blank};
-use super::{Context, Done, Exit, complete};
+use super::shared::{Context, Done, DryRun, Exit, complete, or_blank, words, yes_or_blank};
 use crate::model::{Name, Role, ScopeName, text::joined};
 use crate::service::{MemberEdit, MemberView};
 

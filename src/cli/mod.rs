@@ -9,55 +9,43 @@ macro_rules! examples {
 
 mod agent;
 mod apply;
-mod args;
 mod backup;
 mod batch;
 mod check;
 mod check_formats;
 mod classify;
 mod commands;
-mod complete;
+mod completions;
 mod connection;
 mod connection_config;
 mod connectors;
-mod context;
 mod diff;
 mod edit;
 mod enroll;
-mod exit;
 mod guard;
 mod history;
 mod matrix;
 mod member;
-mod output;
 mod pause;
 mod project;
-mod prompt;
-mod request;
 mod scopes;
 mod serve;
 mod server;
 mod server_import;
 mod server_sync;
 mod set;
+mod shared;
 mod simulate;
-mod table;
 mod token;
 mod tools;
 
-pub use complete::{SHELLS, completion_script};
+pub use completions::{SHELLS, completion_script};
 
-use crate::error::Error;
-use args::Global;
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use commands::{Cli, Command};
-use context::Context;
-use exit::Exit;
-use output::{Format, Output};
+use crate::error::{Code, Error};
+use clap::{CommandFactory, FromArgMatches, Parser};
+use commands::Cli;
+use shared::{Context, Exit, Format, Global, Output, complete};
 use std::process::ExitCode;
-
-/// What a command ends with.
-type Done = anyhow::Result<Exit>;
 
 /// The whole command tree, for man pages and completions.
 pub fn command() -> clap::Command {
@@ -65,30 +53,30 @@ pub fn command() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    complete::answer_if_asked();
-    let cli = match parse_one_command().map_or_else(Cli::try_parse, Ok) {
+    complete_if_asked();
+    let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return usage_error(&error).into(),
     };
     let mut cx = Context::new(cli.global);
     let exit = cli.command.run(&mut cx).unwrap_or_else(|error| {
-        let error = error.downcast().unwrap_or_else(|other| Error::failed("failed", format!("{other:#}")));
+        let error = error.downcast().unwrap_or_else(|other| Error::failed(Code::Failed, format!("{other:#}")));
         cx.out.error(&error)
     });
     cx.out.finish(exit).into()
 }
 
-/// Parses against just the command that the line names: clap would otherwise copy the global options into every one.
-/// What parses here parses the same against the whole tree, which gives the help and the errors.
-fn parse_one_command() -> Option<Cli> {
-    let name = std::env::args_os()
-        .skip(1)
-        .filter_map(|word| word.into_string().ok())
-        .find(|word| Command::has_subcommand(word))?;
-    let named =
-        Command::augment_subcommands(clap::Command::new("permitctl")).find_subcommand_mut(name).map(std::mem::take)?;
-    let mut matches = Global::augment_args(clap::Command::new("permitctl")).subcommand(named).try_get_matches().ok()?;
-    Cli::from_arg_matches_mut(&mut matches).ok()
+/// Prints the candidates and exits, if it is a completion script that runs the program.
+fn complete_if_asked() {
+    let command_with_options = || {
+        let typed = std::env::args_os().skip_while(|word| word != "--").skip(1).filter(|word| !word.is_empty());
+        let matches = command().ignore_errors(true).try_get_matches_from(typed);
+        if let Ok(global) = matches.and_then(|matches| Global::from_arg_matches(&matches)) {
+            let _ = complete::TYPED_OPTIONS.set(global);
+        }
+        command()
+    };
+    clap_complete::CompleteEnv::with_factory(command_with_options).var(completions::VARIABLE).complete();
 }
 
 fn usage_error(error: &clap::Error) -> Exit {
@@ -104,8 +92,8 @@ fn usage_error(error: &clap::Error) -> Exit {
     let mut out = Output::new(if wants_json { Format::Json } else { Format::Table });
     let text = error.to_string();
     match text.trim_end().strip_prefix("error: ") {
-        Some(message) => out.error(&Error::input("usage", message)),
-        None if wants_json => out.error(&Error::input("usage", "a command is missing").hint("see --help")),
+        Some(message) => out.error(&Error::input(Code::Usage, message)),
+        None if wants_json => out.error(&Error::input(Code::Usage, "a command is missing").hint("see --help")),
         None => {
             out.status_lines(text.trim_end());
             Exit::BadInput

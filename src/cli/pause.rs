@@ -1,7 +1,6 @@
 //! `pause` and `resume`.
 
-use super::args::DryRun;
-use super::{Context, Done, complete};
+use super::shared::{Context, Done, DryRun, complete};
 use crate::guard::PauseTarget;
 use crate::model::Name;
 

@@ -1,8 +1,6 @@
 //! `init` and `project`.
 
-use super::args::{Confirmed, DryRun};
-use super::table::or_blank;
-use super::{Context, Done, Exit, complete};
+use super::shared::{Confirmed, Context, Done, DryRun, Exit, complete, or_blank};
 use crate::analysis::Change;
 use crate::model::{Name, text::joined};
 use crate::service::{Saved, Service, Who};

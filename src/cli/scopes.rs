@@ -1,7 +1,6 @@
 //! `scopes`.
 
-use super::table::or_blank;
-use super::{Context, Done, Exit};
+use super::shared::{Context, Done, Exit, or_blank};
 use crate::model::Role;
 use crate::policy::{Reach, Scope};
 

@@ -1,6 +1,6 @@
 //! `serve` and `mcp`: the gateway, on HTTP and on stdio.
 
-use super::{Context, Done, Exit, complete};
+use super::shared::{Context, Done, Exit, complete};
 use crate::error::Result;
 use crate::gateway;
 use crate::model::Name;

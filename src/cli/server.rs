@@ -1,11 +1,10 @@
 //! `server`.
 
-use super::args::DryRun;
-use super::table::or_blank;
-use super::{Context, Done, Exit, complete, server_import, server_sync};
+use super::shared::{Context, Done, DryRun, Exit, complete, or_blank};
+use super::{server_import, server_sync};
 use crate::analysis::{Census, Edit, Tally};
 use crate::clients;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::{joined, shell_word};
 use crate::model::{ConnectorId, Name, Role, Secret, ToolList, limits};
 use crate::os;
@@ -197,7 +196,7 @@ fn set(cx: &mut Context, id: &ConnectorId, accept: bool, details: &Details) -> D
             match service.edit(who, &Edit::UpdateServer { id: id.clone(), server, list: list.clone(), accept }, commit)
             {
                 // Someone else's change came first, so this one goes on top of it.
-                Err(error) if error.code == "plan_changed" => {}
+                Err(error) if error.code == Code::PlanChanged => {}
                 Err(error) => return Err(error),
                 Ok(mut saved) => {
                     saved.notes.extend(note);
@@ -245,7 +244,7 @@ impl Details {
             }
             Some(Transport::Http { headers, .. }) if !for_command => merge_pairs(headers, &self.header, "--header")?,
             None if !for_command && self.header.is_empty() => {}
-            _ => return Err(Error::input("usage", "--env and --cwd go with a command, and --header with a URL")),
+            _ => return Err(Error::input(Code::Usage, "--env and --cwd go with a command, and --header with a URL")),
         }
         if let Some(transport) = server.transport.as_mut().filter(|_| !self.command.is_empty() || self.cwd.is_some()) {
             clients::anchor(transport, &std::env::current_dir().map_err(os::unreadable)?);
@@ -266,7 +265,7 @@ fn merge_pairs(into: &mut BTreeMap<String, String>, pairs: &[String], flag: &str
             Some((name, value)) => into.insert(name.to_owned(), value.to_owned()),
             None => {
                 return Err(
-                    Error::input("usage", format!("a {flag} has no '='")).hint(format!("write {flag} NAME=VALUE"))
+                    Error::input(Code::Usage, format!("a {flag} has no '='")).hint(format!("write {flag} NAME=VALUE"))
                 );
             }
         };

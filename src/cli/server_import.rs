@@ -1,8 +1,7 @@
 //! `server import`.
 
-use super::args::DryRun;
 use super::server_sync::{fetch, require_owner, shown_in_clear};
-use super::{Context, Done, Exit};
+use super::shared::{Context, Done, DryRun, Exit};
 use crate::analysis::Edit;
 use crate::clients::{self, Found, Imported, Places};
 use crate::error::Result;

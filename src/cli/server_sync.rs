@@ -1,10 +1,8 @@
 //! `server sync`, and asking servers for their tools.
 
-use super::args::Confirmed;
-use super::output::{BOLD, Format, Output, WARNING};
-use super::{Context, Done, Exit, complete, prompt};
+use super::shared::{BOLD, Confirmed, Context, Done, Exit, Format, Output, WARNING, complete, prompt};
 use crate::analysis::Edit;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::{counted, harmless, listed, shell_word};
 use crate::model::{ConnectorId, Name, ToolList};
 use crate::policy::{Reach, Server, Transport};
@@ -146,7 +144,7 @@ impl Args {
             Error { message: cause, ..error }.hint("read them with `permitctl server sync`, or accept them with --yes")
         })?;
         if !prompt::confirm("No earlier sync recorded some of these. Accept them?", "--yes")? {
-            return Err(Error::refused("not_confirmed", "nothing was saved").into());
+            return Err(Error::refused(Code::NotConfirmed, "nothing was saved").into());
         }
         Ok(Some(plan))
     }
@@ -160,7 +158,9 @@ impl Args {
             None => policy.servers().filter(|(_, server)| server.transport.is_some()).collect(),
         };
         if self.save.is_some() && servers.len() != 1 {
-            return Err(Error::input("usage", "--save writes the list of one server").hint("name the server").into());
+            return Err(Error::input(Code::Usage, "--save writes the list of one server")
+                .hint("name the server")
+                .into());
         }
         Ok(servers.into_iter().map(|(id, server)| (id.clone(), server.clone())).collect())
     }
@@ -207,7 +207,7 @@ fn differences(servers: &[Synced], mut line: impl FnMut(&[(Style, &str)])) {
 fn write_list(path: &Path, list: &ToolList) -> Result<()> {
     let tools: Vec<_> = list.iter().map(|tool| format!("\n  {}", tool.json.get())).collect();
     std::fs::write(path, format!("{{\"tools\": [{}\n]}}\n", tools.join(","))).map_err(|cause| {
-        let error = Error::input("unwritable_file", format!("cannot write it, so nothing was saved: {cause}"));
+        let error = Error::input(Code::UnwritableFile, format!("cannot write it, so nothing was saved: {cause}"));
         error.at(path.display()).hint("check the path and its permissions")
     })
 }

@@ -1,7 +1,6 @@
 //! `set`, `section` and `reset`.
 
-use super::args::{DryRun, words};
-use super::{Context, Done, complete};
+use super::shared::{Context, Done, DryRun, complete, words};
 use crate::analysis::Edit;
 use crate::model::{ConnectorId, Section, State, ToolRef};
 

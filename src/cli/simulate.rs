@@ -1,11 +1,9 @@
 //! `simulate`, for one call.
 
-use super::args::words;
-use super::output::{BOLD, DIM, Format, Output, tone};
-use super::table::or_blank;
-use super::{Context, Done, Exit, batch, complete};
-use crate::error::{Error, Result};
-use crate::guard::{Case, Report, Rules};
+use super::batch;
+use super::shared::{BOLD, Context, DIM, Done, Exit, Format, Output, complete, or_blank, tone, words};
+use crate::error::Result;
+use crate::guard::{Case, Report, Resolver};
 use crate::model::{Autonomy, Name, Ruling, ToolRef};
 use crate::service::{Query, simulate};
 use clap::builder::styling::Style;
@@ -31,11 +29,6 @@ pub struct Args {
     /// Decide each JSON line of a file, or of standard input for -: {"tool", "agent", "autonomy", "connection"}
     #[arg(long, value_name = "FILE", conflicts_with_all = ["action", "agent", "autonomy", "connection", "expect"])]
     batch: Option<PathBuf>,
-}
-
-pub fn connection_needs_store() -> Error {
-    Error::input("unknown_connection", "connections are in the store, and this reads none")
-        .hint("leave out the connection, or try its scopes in a policy test")
 }
 
 impl Args {
@@ -72,12 +65,8 @@ fn explain(cx: &mut Context, query: &Query) -> Result<(Report, Vec<crate::guard:
         (case.report(decision), case.tried(decision), case.remedy(decision))
     };
     match cx.policy_without_store()? {
-        Some(_) if query.connection.is_some() => Err(connection_needs_store()),
-        Some(policy) => {
-            let explained = simulate(&Rules::new(&policy), query, None, &[], explain);
-            super::context::leave(policy);
-            explained
-        }
+        Some(_) if query.connection.is_some() => Err(batch::connection_needs_store()),
+        Some(policy) => simulate(&Resolver::new(&policy), query, None, &[], explain),
         None => {
             let (service, who) = cx.service()?;
             service.simulate(who, query, explain)

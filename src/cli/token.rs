@@ -1,9 +1,7 @@
 //! `token`.
 
-use super::args::{CallArgs, DryRun, words};
-use super::output::Format;
-use super::table::or_blank;
-use super::{Context, Done, Exit, complete, guard, prompt, request};
+use super::guard;
+use super::shared::{CallArgs, Context, Done, DryRun, Exit, Format, complete, or_blank, prompt, request, words};
 use crate::approval::{Status, TokenText};
 use crate::error::Error;
 use crate::model::text::joined;

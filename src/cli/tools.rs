@@ -1,11 +1,8 @@
 //! `tools`.
 
-use super::args::words;
-use super::output::{BOLD, Format};
-use super::table::{or_blank, yes_or_blank};
-use super::{Context, Done, Exit, complete};
+use super::shared::{BOLD, Context, Done, Exit, Format, complete, or_blank, words, yes_or_blank};
 use crate::error::Result;
-use crate::guard::{Action, Rules, Source, Standing};
+use crate::guard::{Action, Resolver, Source, Standing};
 use crate::model::text::joined;
 use crate::model::{ConnectorId, ScopeName, Section, State, ToolId};
 use crate::policy::{Policy, Reach};
@@ -44,7 +41,7 @@ pub fn reach_of(connector: Option<&ConnectorId>) -> Reach {
 
 /// What one connector or all of them offer now, by level.
 pub fn offered(policy: &Policy, connector: Option<&ConnectorId>) -> Result<Vec<Action>> {
-    let rules = Rules::new(policy);
+    let rules = Resolver::new(policy);
     let mut tools: Vec<Action> = match connector {
         Some(typed) => rules.tools_of(policy.connector(typed)?).collect(),
         None => rules.all_tools().collect(),

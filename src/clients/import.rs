@@ -1,7 +1,7 @@
 //! Reading the servers out of any client's config. No message here repeats a value, which may be a secret.
 
 use super::anchor;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{ConnectorId, Name, Secret, limits};
 use crate::os;
 use crate::policy::{LONGEST_TIMEOUT_SECONDS, Server, Transport, looks_secret};
@@ -59,7 +59,7 @@ impl Imported {
 
 pub fn read_config(path: &Path, places: &Places) -> Result<Vec<Found>> {
     let invalid = |message: String| {
-        let error = Error::input("invalid_client_config", message).at(path.display());
+        let error = Error::input(Code::InvalidClientConfig, message).at(path.display());
         error.hint("give the config of Claude Code, Claude Desktop, Cursor, VS Code or Codex")
     };
     let config = parse(&os::read_text(path, limits::FILE_BYTES)?, path).map_err(invalid)?;

@@ -4,7 +4,7 @@ mod import;
 
 pub use import::{Found, Imported, Places, read_config};
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::keyword;
 use crate::policy::Transport;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use std::path::Path;
 pub const KEY_VARIABLE: &str = "PERMITCTL_KEY";
 
 keyword! {
-    Client, "client", "unknown_client" {
+    Client, "client", UnknownClient {
         ClaudeCode = "claude-code", ClaudeDesktop = "claude-desktop", Cursor = "cursor", VsCode = "vscode", Codex = "codex",
     }
 }
@@ -52,9 +52,8 @@ impl Client {
                 }
             }
             (Way::Http { .. }, Self::ClaudeDesktop) => {
-                return Err(
-                    Error::input("usage", "Claude Desktop's config takes only stdio servers").hint("leave out --http")
-                );
+                return Err(Error::input(Code::Usage, "Claude Desktop's config takes only stdio servers")
+                    .hint("leave out --http"));
             }
             (Way::Http { url }, Self::Codex) => entry = json!({ "url": url, "bearer_token_env_var": KEY_VARIABLE }),
             (Way::Http { url }, _) => {

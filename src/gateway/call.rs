@@ -9,11 +9,11 @@ use super::session::{Caller, Outbox, Outgoing, Session};
 use super::vigil::Party;
 use super::wording::{self, Told};
 use crate::approval::{Status, TokenText};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Code, Error, ErrorKind, Result};
 use crate::guard::{Pause, Report};
 use crate::model::{Digest, Ruling, ToolId};
 use crate::protocol::{self, Answer, Fault, Object, Style, meta, names};
-use crate::service::Guarded;
+use crate::service::Authorization;
 use crate::service::gateway::{DISCONNECTED, Ending, Relayed, Ruled, Running, closed};
 use crate::upstream::{self, Progress};
 use hyper::HeaderMap;
@@ -54,7 +54,7 @@ pub struct Asked<'a> {
 /// Where the guard leaves a call.
 enum Gate {
     Open(Arc<Live>, Receipt),
-    Closed(Box<Guarded>),
+    Closed(Box<Authorization>),
     NoServer(Error),
     HeaderMismatch(Fault),
 }
@@ -126,11 +126,11 @@ impl<'a> Asked<'a> {
                 }
             }
         }
-        Ok(Gate::NoServer(Error::failed("server_failed", format!("{} keeps changing", tool.connector))))
+        Ok(Gate::NoServer(Error::failed(Code::ServerFailed, format!("{} keeps changing", tool.connector))))
     }
 
     /// Hands out the call's request, if it has one. A retry then waits; `true` if a decision came meanwhile.
-    async fn hold(&self, guarded: &mut Guarded, may_hold: bool) -> Result<bool> {
+    async fn hold(&self, guarded: &mut Authorization, may_hold: bool) -> Result<bool> {
         let Caller { gateway, seat, .. } = &**self.caller;
         let Some(ticket) = &mut guarded.ticket else { return Ok(false) };
         gateway.hand_out(ticket).await;
@@ -201,7 +201,7 @@ impl<'a> Asked<'a> {
                 answer.map(|result| adapted(result, self.exchange.style))
             }
             Err(error) if error.code == upstream::NOT_SENT => {
-                receipt.mark(Ending::NotSent, Some(error.code));
+                receipt.mark(Ending::NotSent, Some(error.code.as_str()));
                 let keeps_signature = is_signed && receipt.give_signature_back().await;
                 self.tell(
                     Some(tool),
@@ -209,7 +209,7 @@ impl<'a> Asked<'a> {
                 )
             }
             Err(error) => {
-                receipt.mark(Ending::Unknown, Some(error.code));
+                receipt.mark(Ending::Unknown, Some(error.code.as_str()));
                 self.tell(Some(tool), wording::outcome_unknown(&error))
             }
         }
@@ -237,7 +237,7 @@ impl<'a> Asked<'a> {
 
     pub fn failed(&self, tool: Option<&ToolId>, error: &Error) -> Answer {
         let told = match (error.code, error.kind) {
-            ("unknown_tool" | "unknown_server", _) if self.token.is_none() => {
+            (Code::UnknownTool | Code::UnknownServer, _) if self.token.is_none() => {
                 // The store's own suggestions could name tools that this connection may not see.
                 lock(&self.caller.routes).remove(&self.call.name);
                 let error = if tool.is_some() { &unknown_tool(&self.call.name) } else { error };
@@ -250,7 +250,7 @@ impl<'a> Asked<'a> {
             (_, ErrorKind::Failed) => {
                 self.caller.gateway.logger.say(format!("a call was refused: {error}"));
                 let tool = tool.map_or_else(|| self.call.name.clone(), ToString::to_string);
-                wording::decision(&Guarded {
+                wording::decision(&Authorization {
                     report: Report::not_recorded(tool, &error.clone().for_model()),
                     ticket: None,
                     record: None,

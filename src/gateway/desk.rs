@@ -1,7 +1,7 @@
 //! The gateway's ways to the store: on the event loop for what is short, on another thread for what is not.
 
 use super::lock;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::os;
 use crate::protocol::off_thread;
 use crate::service::{Pool, Service};
@@ -28,7 +28,7 @@ pub struct Desk {
 }
 
 pub fn is_lock(error: &Error) -> bool {
-    error.code == "store_locked"
+    error.code == Code::StoreLocked
 }
 
 impl Desk {

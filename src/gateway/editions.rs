@@ -3,14 +3,14 @@
 use super::lock;
 use super::session::Caller;
 use crate::error::Result;
-use crate::service::gateway::{Roster, View, lists_differ};
+use crate::service::gateway::{ToolIndex, View, lists_differ};
 use crate::store::ProjectId;
 use foldhash::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 /// Each project's latest. Its connections take turns, so only the first reads what a save has changed.
 #[derive(Default)]
-pub struct Rosters(Mutex<HashMap<ProjectId, Arc<tokio::sync::Mutex<Arc<Roster>>>>>);
+pub struct Rosters(Mutex<HashMap<ProjectId, Arc<tokio::sync::Mutex<Arc<ToolIndex>>>>>);
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Edition(u64);
@@ -19,13 +19,13 @@ pub struct Edition(u64);
 pub struct Look {
     pub edition: Edition,
     pub revision: i64,
-    pub roster: Arc<Roster>,
+    pub roster: Arc<ToolIndex>,
 }
 
 pub struct LastLook {
     edition: Edition,
     /// A connection that no one listens to keeps no old roster alive. Without it, its list counts as changed.
-    roster: Weak<Roster>,
+    roster: Weak<ToolIndex>,
     view: View,
 }
 

@@ -2,7 +2,7 @@
 
 use super::desk::{self, Desk, is_lock};
 use super::lock;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::Ruling;
 use crate::protocol::off_thread;
 use crate::service::gateway::{Ending, Outcome, Relayed, Ruled};
@@ -71,7 +71,7 @@ impl Ledger {
     }
 
     pub async fn guard(&self, call: Relayed) -> Result<Entered> {
-        let stopping = || Error::failed("stopping", "the gateway is stopping");
+        let stopping = || Error::failed(Code::Stopping, "the gateway is stopping");
         let (answer, answered) = oneshot::channel();
         self.jobs.send(Job { call, since: Instant::now(), answer }).map_err(|_| stopping())?;
         answered.await.map_err(|_| stopping())?

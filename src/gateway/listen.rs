@@ -1,6 +1,6 @@
 //! The HTTP listener that the MCP endpoint and the pages share.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use axum::extract::ConnectInfo;
 use hyper::body::Incoming;
 use hyper::service::Service as _;
@@ -21,7 +21,7 @@ pub fn check_exposure(address: SocketAddr, public_url: Option<&str>) -> Result<(
     if address.ip().is_loopback() || public_url.is_some_and(|url| url.starts_with("https://")) {
         return Ok(());
     }
-    Err(Error::input("insecure_listen", format!("{address} is not a loopback address, and public_url is not https"))
+    Err(Error::input(Code::InsecureListen, format!("{address} is not a loopback address, and public_url is not https"))
         .hint("put a TLS proxy in front, then run: permitctl project set public_url https://HOST"))
 }
 
@@ -32,7 +32,7 @@ pub fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
         Ok((TcpListener::from_std(listener)?, address))
     });
     bound.map_err(|cause| {
-        Error::failed("cannot_listen", format!("cannot listen on {address}: {cause}"))
+        Error::failed(Code::CannotListen, format!("cannot listen on {address}: {cause}"))
             .hint("choose another address with --listen")
     })
 }

@@ -5,7 +5,7 @@ use super::{lock, own_tools};
 use crate::error::Result;
 use crate::model::ToolId;
 use crate::protocol::{Object, Style, quote};
-use crate::service::gateway::Seat;
+use crate::service::gateway::ConnectionRef;
 use foldhash::HashMap;
 use serde_json::{json, value::RawValue};
 
@@ -24,7 +24,7 @@ pub struct Listings {
 
 #[derive(PartialEq, Eq, Hash)]
 struct Place {
-    seat: Seat,
+    seat: ConnectionRef,
     revision: i64,
     style: Style,
     last: Option<ToolId>,

@@ -20,10 +20,10 @@ mod stdio;
 mod vigil;
 mod wording;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::os;
 use crate::service::Ticket;
-use crate::service::gateway::Seat;
+use crate::service::gateway::ConnectionRef;
 use crate::store::Project;
 use crate::upstream::{self, webhook};
 use desk::Desk;
@@ -58,7 +58,7 @@ struct Gateway {
     logger: Logger,
     vigil: Arc<Vigil>,
     idle: Duration,
-    callers: Mutex<HashMap<Seat, Arc<Caller>>>,
+    callers: Mutex<HashMap<ConnectionRef, Arc<Caller>>>,
     rosters: Rosters,
     listings: Mutex<Listings>,
     projects: watch::Sender<Vec<Project>>,
@@ -69,7 +69,7 @@ struct Gateway {
 }
 
 /// Speaks MCP on standard input and output for one connection, until the input ends.
-pub fn stdio(options: Options, seat: Seat) -> Result<()> {
+pub fn stdio(options: Options, seat: ConnectionRef) -> Result<()> {
     run(options, |gateway| Ok(stdio::serve(gateway.caller(seat))))
 }
 
@@ -94,7 +94,7 @@ where
     let runtime = upstream::runtime_with(move || watchman.before_sleep())?;
     runtime.spawn(vigil.clone().keep());
     let entered = runtime.enter();
-    let signal = os::process::stop_signal().map_err(|cause| Error::failed("failed", cause.to_string()))?;
+    let signal = os::process::stop_signal().map_err(|cause| Error::failed(Code::Failed, cause.to_string()))?;
     let (desk, logger) = (Arc::new(Desk::open(options.store)?), Logger::default());
     let gateway = Arc::new(Gateway {
         ledger: Ledger::start(desk.clone(), logger.log()),
@@ -134,7 +134,7 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Gateway {
-    fn caller(self: &Arc<Self>, seat: Seat) -> Arc<Caller> {
+    fn caller(self: &Arc<Self>, seat: ConnectionRef) -> Arc<Caller> {
         lock(&self.callers).entry(seat).or_insert_with(|| Arc::new(Caller::new(self.clone(), seat))).clone()
     }
 
@@ -151,7 +151,7 @@ impl Gateway {
             }
             sleep(POLL).await;
         }
-        Error::failed("store_replaced", "the store's file was removed or replaced while the gateway ran")
+        Error::failed(Code::StoreReplaced, "the store's file was removed or replaced while the gateway ran")
             .hint("start the gateway again")
     }
 

@@ -5,7 +5,7 @@ use super::listing::presented;
 use super::routes::unknown_tool;
 use super::wording::{self, Told};
 use crate::approval::TokenText;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::counted;
 use crate::model::{Ruling, ScopeName, ToolId};
 use crate::protocol::names::{DESCRIBE_TOOL, REQUEST_PERMISSIONS, RUN_APPROVED, SEARCH_TOOLS};
@@ -66,7 +66,7 @@ pub fn definitions() -> Vec<String> {
 }
 
 fn invalid(message: String) -> Error {
-    Error::input("invalid_arguments", message)
+    Error::input(Code::InvalidArguments, message)
 }
 
 /// Where a tool stands for this connection.
@@ -148,7 +148,7 @@ impl Asked<'_> {
                     Ruling::PermissionRequired => NOT_GRANTED,
                     Ruling::Refuse => {
                         let message = format!("{} is not allowed: {}", offer.wire, offer.case.reason(decision));
-                        return Err(Error::refused("refused", message).hint("only an owner can change that"));
+                        return Err(Error::refused(Code::Refused, message).hint("only an owner can change that"));
                     }
                 };
                 let mut fields = standing(offer);

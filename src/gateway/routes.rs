@@ -2,7 +2,7 @@
 
 use super::lock;
 use super::session::Caller;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::ToolId;
 use crate::model::text::quoted;
 use crate::protocol::names;
@@ -72,6 +72,6 @@ impl Caller {
 }
 
 pub fn unknown_tool(wire: &str) -> Error {
-    Error::input("unknown_tool", format!("unknown tool {}", quoted(wire)))
+    Error::input(Code::UnknownTool, format!("unknown tool {}", quoted(wire)))
         .hint(format!("{} finds the tools that exist", names::SEARCH_TOOLS))
 }

@@ -2,7 +2,7 @@
 
 use super::lock;
 use super::session::Caller;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{ConnectorId, Definition, Digest, Name};
 use crate::policy::Server;
 use crate::protocol::headers::Mirror;
@@ -163,7 +163,7 @@ impl Keeper {
 
     fn vacate(&self, ended: Result<()>) {
         lock(&self.caller.servers.0).retain(|_, slot| !Arc::ptr_eq(slot, &self.slot));
-        let stopped = || Error::failed("server_failed", format!("the server {} was stopped", self.id.name()));
+        let stopped = || Error::failed(Code::ServerFailed, format!("the server {} was stopped", self.id.name()));
         let error = ended.inspect_err(|error| self.caller.gateway.logger.say(error.to_string())).err();
         self.slot.state.send_replace(Some(Err(error.unwrap_or_else(stopped))));
     }

@@ -7,7 +7,7 @@ use super::servers::Servers;
 use super::{Gateway, lock, wording};
 use crate::model::ToolId;
 use crate::protocol::{self, Answer, Fault, Style, meta};
-use crate::service::gateway::Seat;
+use crate::service::gateway::ConnectionRef;
 use foldhash::HashMap;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -20,7 +20,7 @@ const MOST_OPEN_REQUESTS: usize = 1_024;
 /// One connection, with what all its clients share.
 pub struct Caller {
     pub gateway: Arc<Gateway>,
-    pub seat: Seat,
+    pub seat: ConnectionRef,
     pub servers: Servers,
     /// A wire name is never reassigned, so this cannot go stale.
     pub routes: Mutex<HashMap<String, ToolId>>,
@@ -48,7 +48,7 @@ pub enum Outgoing {
 pub type Outbox = mpsc::Sender<Outgoing>;
 
 impl Caller {
-    pub fn new(gateway: Arc<Gateway>, seat: Seat) -> Self {
+    pub fn new(gateway: Arc<Gateway>, seat: ConnectionRef) -> Self {
         Self { gateway, seat, servers: Servers::default(), routes: Mutex::default(), last_look: Arc::default() }
     }
 }

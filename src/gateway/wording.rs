@@ -3,13 +3,13 @@
 //! Nothing here names a command or a file. A model with a shell must not learn from it how to approve by itself.
 
 use super::session::complete;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::guard::Pause;
 use crate::model::text::{harmless, harmless_json, listed};
 use crate::model::{Ruling, Step};
 use crate::protocol::Style;
 use crate::protocol::names::RUN_APPROVED;
-use crate::service::{Guarded, Ticket};
+use crate::service::{Authorization, Ticket};
 use serde_json::{Value, json};
 
 pub const INSTRUCTIONS: &str = "\
@@ -61,7 +61,7 @@ fn with_ticket(mut data: Value, ticket: &Ticket) -> Value {
 }
 
 /// A call that the guard did not let through.
-pub fn decision(Guarded { report, ticket, .. }: &Guarded) -> Told {
+pub fn decision(Authorization { report, ticket, .. }: &Authorization) -> Told {
     let (tool, reason) = (harmless(&report.tool), harmless(&report.reason));
     match (report.decision, ticket) {
         (Ruling::Ask, Some(ticket @ Ticket { token, approval_url, is_new, .. })) => {
@@ -118,16 +118,16 @@ fn cause(error: &Error) -> String {
 pub fn not_run(error: &Error) -> Told {
     let cause = cause(error);
     // A closed token may have run its call earlier.
-    let ran = if error.code == "token_closed" { "Nothing was sent this time" } else { "Nothing ran" };
+    let ran = if error.code == Code::TokenClosed { "Nothing was sent this time" } else { "Nothing ran" };
     let words = format!("{cause}.\n{ran}. If you cannot put this right, tell the user.");
-    Told::error(error.code, &words, json!({ "message": cause }))
+    Told::error(error.code.as_str(), &words, json!({ "message": cause }))
 }
 
 /// A signed call that its server did not take.
 pub fn not_run_yet(error: &Error) -> Told {
     let cause = cause(error);
     let words = format!("{cause}.\nNothing ran, and the approval is still good: you may make the same call again.");
-    Told::error(error.code, &words, json!({ "message": cause }))
+    Told::error(error.code.as_str(), &words, json!({ "message": cause }))
 }
 
 /// A call that was under way when a pause came.
@@ -146,5 +146,5 @@ pub fn outcome_unknown(error: &Error) -> Told {
         "{cause}.\nThe outcome is unknown: the call was sent, and may have taken effect. It was not sent again. \
          Tell the user, and check what happened before you repeat it."
     );
-    Told::error(error.code, &words, json!({ "message": cause, "outcome": "unknown" }))
+    Told::error(error.code.as_str(), &words, json!({ "message": cause, "outcome": "unknown" }))
 }

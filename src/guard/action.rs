@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 keyword! {
     /// Where a state comes from.
-    Source, "source", "unknown_source" {
+    Source, "source", UnknownSource {
         Set = "set", Inherited = "inherited", Default = "default", Unreviewed = "unreviewed",
     }
 }

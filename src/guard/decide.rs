@@ -23,7 +23,7 @@ pub struct Caller<'a> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Row {
+pub enum Reason {
     Paused,
     Forbidden,
     Off,
@@ -40,34 +40,34 @@ pub enum Row {
 #[must_use]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Decision {
-    pub row: Row,
+    pub row: Reason,
     /// Present exactly when the ruling is `ask`.
     pub signer: Option<Signer>,
 }
 
 pub fn decide(action: &Action, caller: Caller, settings: &Settings) -> Decision {
     let row = if caller.pause.is_some() {
-        Row::Paused
+        Reason::Paused
     } else if caller.forbidding(action).is_some() {
-        Row::Forbidden
+        Reason::Forbidden
     } else if action.state == Some(State::Off) {
-        Row::Off
+        Reason::Off
     } else if !caller.missing_scopes(action).is_empty() {
-        Row::Wall
+        Reason::Wall
     } else if caller.verdict == Some(Verdict::Declined) {
-        Row::Declined
+        Reason::Declined
     } else if caller.verdict == Some(Verdict::Signed) {
-        Row::Signed
+        Reason::Signed
     } else if action.state == Some(State::Ask) {
-        Row::Ask
+        Reason::Ask
     } else if action.state == Some(State::Allow) {
-        Row::Allow
+        Reason::Allow
     } else if action.safe_verb {
-        Row::SafeVerb
+        Reason::SafeVerb
     } else if caller.agent.is_autonomous() && !action.money {
-        Row::Autonomous
+        Reason::Autonomous
     } else {
-        Row::Signature
+        Reason::Signature
     };
     Decision { row, signer: (row.ruling() == Ruling::Ask).then(|| settings.signer(action.money)) }
 }
@@ -96,7 +96,7 @@ impl Action {
     }
 }
 
-impl Row {
+impl Reason {
     pub fn ruling(self) -> Ruling {
         match self {
             Self::Paused | Self::Forbidden | Self::Off | Self::Declined => Ruling::Refuse,

@@ -1,6 +1,6 @@
 //! A decision in words and in JSON. Nothing here decides.
 
-use super::{Action, Caller, Decision, Pause, PauseTarget, Row, Source, Standing, decide};
+use super::{Action, Caller, Decision, Pause, PauseTarget, Reason, Source, Standing, decide};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Name, Ruling, ScopeName, Signer, State, Step, ToolId};
 use crate::policy::Policy;
@@ -97,7 +97,7 @@ impl<'a> Case<'a> {
 
     pub fn report(&self, decision: Decision) -> Report {
         let action = self.action;
-        let at_wall = decision.row == Row::Wall;
+        let at_wall = decision.row == Reason::Wall;
         let missing = if at_wall { self.caller.missing_scopes(action) } else { Vec::new() };
         Report {
             decision: decision.ruling(),
@@ -132,18 +132,18 @@ impl<'a> Case<'a> {
 
     pub fn reason(&self, decision: Decision) -> String {
         let mut reason = match decision.row {
-            Row::Paused => listed(self.caller.pause, "and"),
-            Row::Forbidden => {
+            Reason::Paused => listed(self.caller.pause, "and"),
+            Reason::Forbidden => {
                 format!("{} forbids {}", self.agent_in_words(), listed(self.caller.forbidding(self.action), "and"))
             }
-            Row::Off | Row::Ask | Row::Allow => self.state_in_words(),
-            Row::Wall => format!("the connection lacks {}", listed(self.caller.missing_scopes(self.action), "and")),
-            Row::Declined => "a signer declined this very call".to_owned(),
-            Row::Signed => "a signer approved this very call".to_owned(),
-            Row::SafeVerb => "its name ends in a safe verb".to_owned(),
-            Row::Autonomous => format!("{} is autonomous, and it moves no money", self.agent_in_words()),
-            Row::Signature if self.caller.agent.is_autonomous() => "it has no state".to_owned(),
-            Row::Signature => format!("it has no state, and {} is not autonomous", self.agent_in_words()),
+            Reason::Off | Reason::Ask | Reason::Allow => self.state_in_words(),
+            Reason::Wall => format!("the connection lacks {}", listed(self.caller.missing_scopes(self.action), "and")),
+            Reason::Declined => "a signer declined this very call".to_owned(),
+            Reason::Signed => "a signer approved this very call".to_owned(),
+            Reason::SafeVerb => "its name ends in a safe verb".to_owned(),
+            Reason::Autonomous => format!("{} is autonomous, and it moves no money", self.agent_in_words()),
+            Reason::Signature if self.caller.agent.is_autonomous() => "it has no state".to_owned(),
+            Reason::Signature => format!("it has no state, and {} is not autonomous", self.agent_in_words()),
         };
         if let Some(signer) = decision.signer {
             let money = if self.action.money { "it moves money, so " } else { "" };
@@ -176,12 +176,12 @@ impl<'a> Case<'a> {
             autonomy => format!("the autonomy of {} is {autonomy}", self.agent_in_words()),
         };
         let rows = [
-            (Row::Forbidden, format!("{} does not forbid it", self.agent_in_words())),
-            (Row::Off, "it is not off".to_owned()),
-            (Row::Wall, wall),
-            (Row::Allow, self.state_in_words()),
-            (Row::SafeVerb, verb.to_owned()),
-            (Row::Autonomous, autonomy),
+            (Reason::Forbidden, format!("{} does not forbid it", self.agent_in_words())),
+            (Reason::Off, "it is not off".to_owned()),
+            (Reason::Wall, wall),
+            (Reason::Allow, self.state_in_words()),
+            (Reason::SafeVerb, verb.to_owned()),
+            (Reason::Autonomous, autonomy),
         ];
         let passed = rows.into_iter().take_while(|(row, _)| *row < decision.row);
         passed.map(|(row, why_not)| Tried { step: row.step(), why_not }).collect()
@@ -196,34 +196,38 @@ impl<'a> Case<'a> {
             format!("set {} {state}", shell_word(held_back.map_or(&action.id, |(_, from)| from)))
         };
         Some(match decision.row {
-            Row::Paused => match &self.caller.pause?.target {
+            Reason::Paused => match &self.caller.pause?.target {
                 PauseTarget::Project => "resume".to_owned(),
                 PauseTarget::Agent(name) => format!("resume --agent {}", shell_word(name)),
                 PauseTarget::Connection(name) => format!("resume --connection {}", shell_word(name)),
             },
-            Row::Forbidden => {
+            Reason::Forbidden => {
                 format!("agent set {} --unforbid {}", agent?, shell_word(self.caller.forbidding(action)?))
             }
-            Row::Wall => {
+            Reason::Wall => {
                 let missing = self.caller.missing_scopes(action);
                 let flags: String = missing.iter().map(|scope| format!(" --add {}", shell_word(scope))).collect();
                 format!("connection set {}{flags}", shell_word(self.connection?))
             }
-            Row::Declined | Row::Signed => return None,
-            Row::Ask if action.unreviewed => format!("server sync {} --accept", shell_word(action.id.connector.name())),
-            Row::Off | Row::Ask if action.standing == Standing::App => {
+            Reason::Declined | Reason::Signed => return None,
+            Reason::Ask if action.unreviewed => {
+                format!("server sync {} --accept", shell_word(action.id.connector.name()))
+            }
+            Reason::Off | Reason::Ask if action.standing == Standing::App => {
                 format!("reset {}", shell_word(&action.inherited.as_ref()?.1))
             }
-            Row::Signature if action.standing == Standing::App && action.money => return None,
-            Row::Signature if action.standing == Standing::App => format!("agent set {} --autonomy autonomous", agent?),
+            Reason::Signature if action.standing == Standing::App && action.money => return None,
+            Reason::Signature if action.standing == Standing::App => {
+                format!("agent set {} --autonomy autonomous", agent?)
+            }
             _ if action.standing == Standing::App => {
                 format!("agent set {} --forbid {}", agent?, shell_word(&action.id))
             }
             _ if self.policy.known_connector(&action.id.connector).is_none() => {
                 format!("server add {} --tool-list FILE", shell_word(action.id.connector.name()))
             }
-            Row::Ask | Row::Signature => set(State::Allow),
-            Row::Off | Row::Allow | Row::SafeVerb | Row::Autonomous => set(State::Ask),
+            Reason::Ask | Reason::Signature => set(State::Allow),
+            Reason::Off | Reason::Allow | Reason::SafeVerb | Reason::Autonomous => set(State::Ask),
         })
     }
 }

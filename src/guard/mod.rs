@@ -1,4 +1,4 @@
-//! The guard, free of I/O: [`Rules`] turns a name into an [`Action`], and [`decide`] rules on it.
+//! The guard, free of I/O: [`Resolver`] turns a name into an [`Action`], and [`decide`] rules on it.
 //!
 //! Only `resolve` knows defaults, inheritance and pins. Only `decide` knows the order.
 
@@ -10,7 +10,7 @@ mod pause;
 mod resolve;
 
 pub use action::{Action, Source, Standing};
-pub use decide::{Caller, Decision, Row, Verdict, decide};
+pub use decide::{Caller, Decision, Reason, Verdict, decide};
 pub use explain::{Case, Report, Tried, WantedScope};
 pub use pause::{Pause, PauseTarget};
-pub use resolve::Rules;
+pub use resolve::Resolver;

@@ -2,7 +2,7 @@
 
 use super::money::names_money;
 use super::{Action, Source, Standing};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::{listed, quoted};
 use crate::model::{ConnectorId, Level, Name, State, ToolId, ToolRef, did_you_mean};
 use crate::policy::{Connector, Entry, Pin, Policy, catalogue};
@@ -16,7 +16,7 @@ const COMPARISONS: usize = 1_000_000;
 static NO_ENTRY: Entry = Entry::EMPTY;
 
 /// A policy with the built-in catalogue overlaid. Its indexes are built on first use.
-pub struct Rules<'p> {
+pub struct Resolver<'p> {
     pub policy: &'p Policy,
     /// The connectors, servers aside, that have a tool of each bare name.
     holders: OnceCell<HashMap<&'p Name, Vec<&'p ConnectorId>>>,
@@ -35,7 +35,7 @@ enum Inventory {
     Reported,
 }
 
-impl<'p> Rules<'p> {
+impl<'p> Resolver<'p> {
     pub fn new(policy: &'p Policy) -> Self {
         Self {
             policy,
@@ -103,7 +103,7 @@ impl<'p> Rules<'p> {
     }
 
     /// The connectors' tools whose state reaches a server's tool, and so the gateway.
-    pub fn tools_with_heirs(&self) -> BTreeSet<ToolId> {
+    pub fn inherited_from(&self) -> BTreeSet<ToolId> {
         let served = self.policy.servers().flat_map(|(server, _)| self.tools_of(server));
         served.filter_map(|tool| Some(tool.inherited?.1)).collect()
     }
@@ -246,15 +246,18 @@ impl<'p> Rules<'p> {
         if let (ToolRef::Bare(_), holders @ [_, _, ..]) = (typed, self.holders(name)) {
             let tools = || holders.iter().take(12).map(|connector| connector.tool(name));
             return Error::input(
-                "ambiguous_tool",
+                Code::AmbiguousTool,
                 format!("'{name}' is ambiguous: it names {}", listed(tools(), "and")),
             )
             .hint("write the one that you mean in full");
         }
         let shown = quoted(&typed.to_string());
         if name.as_str().contains('*') {
-            return Error::input("unknown_tool", format!("{shown} has a wildcard, and a tool must be named in full"))
-                .hint("to set many at once: permitctl section CONNECTOR LEVEL STATE");
+            return Error::input(
+                Code::UnknownTool,
+                format!("{shown} has a wildcard, and a tool must be named in full"),
+            )
+            .hint("to set many at once: permitctl section CONNECTOR LEVEL STATE");
         }
         let near = |meant: &str, within: Option<&ConnectorId>| {
             let within_budget = |_: &_| self.compared.replace(self.compared.get() + 1) < COMPARISONS;
@@ -268,7 +271,7 @@ impl<'p> Rules<'p> {
         let hint = connector.and_then(|connector| near(name.key(), Some(connector)));
         let hint = hint.or_else(|| typed.meanings().find_map(|meant| near(meant, None)));
         let hint = hint.or_else(|| Some(self.policy.connector(connector?).err()?.to_string()));
-        Error::input("unknown_tool", format!("unknown tool {shown}")).hint(hint.unwrap_or_else(|| {
+        Error::input(Code::UnknownTool, format!("unknown tool {shown}")).hint(hint.unwrap_or_else(|| {
             "`permitctl tools` lists the known ones, and an application's own action is written app/NAME".into()
         }))
     }

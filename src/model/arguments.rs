@@ -1,7 +1,7 @@
 //! The arguments of a call: the caller's own JSON, beside a digest of what it means.
 
 use super::{Digest, OutlineRow, json};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use serde_json::value::RawValue;
 use std::{fmt, str::FromStr};
 
@@ -14,7 +14,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn new(raw: Box<RawValue>) -> Result<Self> {
         if !raw.get().starts_with('{') {
-            return Err(Error::input("invalid_arguments", "the arguments are not a JSON object")
+            return Err(Error::input(Code::InvalidArguments, "the arguments are not a JSON object")
                 .hint(r#"write them like {"order": 7}"#));
         }
         let digest = Digest::of(&json::canonical(&raw)?);
@@ -46,7 +46,7 @@ impl FromStr for Arguments {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
         Self::new(serde_json::from_str(text).map_err(|cause| {
-            Error::input("invalid_arguments", format!("the arguments are not valid JSON: {cause}"))
+            Error::input(Code::InvalidArguments, format!("the arguments are not valid JSON: {cause}"))
                 .hint(r#"write them like {"order": 7}"#)
         })?)
     }

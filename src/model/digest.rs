@@ -1,7 +1,7 @@
 //! SHA-256 digests, plain and keyed.
 
 use super::text::quoted;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use data_encoding::HEXLOWER_PERMISSIVE as HEX;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest as _, Sha256};
@@ -50,7 +50,7 @@ impl FromStr for Digest {
         let digits = text.trim().strip_prefix("sha256:").unwrap_or(text.trim());
         let bytes = HEX.decode(digits.as_bytes()).ok().and_then(|bytes| bytes.try_into().ok());
         bytes.map(Self).ok_or_else(|| {
-            Error::input("invalid_digest", format!("{} is not a digest", quoted(text)))
+            Error::input(Code::InvalidDigest, format!("{} is not a digest", quoted(text)))
                 .hint("write sha256: and 64 hexadecimal digits")
         })
     }

@@ -4,7 +4,7 @@
 //! look alike. These walk the text of a `RawValue`, which serde_json has already found well formed.
 
 use super::{limits, text::quoted};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use std::borrow::Cow;
@@ -59,7 +59,7 @@ fn write_value(token: &str, tokens: &mut Tokens, depth: usize, out: &mut Vec<u8>
     match token {
         "[" | "{" if depth > limits::NESTING => {
             let message = format!("the JSON is nested deeper than the limit of {}", limits::NESTING);
-            return Err(Error::input("too_deep", message));
+            return Err(Error::input(Code::TooDeep, message));
         }
         "[" => {
             out.push(b'[');
@@ -88,14 +88,14 @@ fn write_object(tokens: &mut Tokens, depth: usize, out: &mut Vec<u8>) -> Result<
         write_value(tokens.next().unwrap_or_default(), tokens, depth + 1, out)?;
         out.push(b',');
         let name = text_of(key)
-            .ok_or_else(|| Error::input("invalid_json", format!("the key {} is not Unicode text", quoted(key))))?;
+            .ok_or_else(|| Error::input(Code::InvalidJson, format!("the key {} is not Unicode text", quoted(key))))?;
         members.push((name, from..out.len() - start));
     }
     if !members.is_sorted_by(|a, b| a.0 < b.0) {
         members.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         if let Some(pair) = members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             let message = format!("the key {} appears twice in one object", quoted(&pair[0].0));
-            return Err(Error::input("repeated_key", message).hint("give each key once"));
+            return Err(Error::input(Code::RepeatedKey, message).hint("give each key once"));
         }
         let written = out.split_off(start);
         for (_, range) in members {

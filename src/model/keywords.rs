@@ -2,46 +2,46 @@
 
 keyword! {
     /// Ordered from strictest, so the stricter of two is their `min`.
-    State, "state", "unknown_state" { Off = "off", Ask = "ask", Allow = "allow" }
+    State, "state", UnknownState { Off = "off", Ask = "ask", Allow = "allow" }
 }
 
 keyword! {
-    Level, "level", "unknown_level" { Read = "read", Write = "write", Critical = "critical" }
+    Level, "level", UnknownLevel { Read = "read", Write = "write", Critical = "critical" }
 }
 
 keyword! {
     /// Where a tool is listed: under its level, or with those that have none yet.
-    Section, "level", "unknown_level" {
+    Section, "level", UnknownLevel {
         Read = "read", Write = "write", Critical = "critical", Unclassified = "unclassified",
     }
 }
 
 keyword! {
-    Autonomy, "autonomy", "unknown_autonomy" { Draft = "draft", Signature = "signature", Autonomous = "autonomous" }
+    Autonomy, "autonomy", UnknownAutonomy { Draft = "draft", Signature = "signature", Autonomous = "autonomous" }
 }
 
 keyword! {
-    Role, "role", "unknown_role" { Viewer = "viewer", Editor = "editor", Owner = "owner" }
+    Role, "role", UnknownRole { Viewer = "viewer", Editor = "editor", Owner = "owner" }
 }
 
 keyword! {
     /// The lowest role that may sign.
-    Signer, "signer", "unknown_signer" { Editor = "editor", Owner = "owner" }
+    Signer, "signer", UnknownSigner { Editor = "editor", Owner = "owner" }
 }
 
 keyword! {
-    Mode, "mode", "unknown_mode" { ReadOnly = "read-only", Changes = "changes", Custom = "custom" }
+    Mode, "mode", UnknownMode { ReadOnly = "read-only", Changes = "changes", Custom = "custom" }
 }
 
 keyword! {
     /// What the guard answers, ordered toward `execute`.
-    Ruling, "decision", "unknown_decision" {
+    Ruling, "decision", UnknownDecision {
         Refuse = "refuse", PermissionRequired = "permission_required", Ask = "ask", Execute = "execute",
     }
 }
 
 keyword! {
-    Step, "step", "unknown_step" {
+    Step, "step", UnknownStep {
         Paused = "paused", Forbidden = "forbidden", Permission = "permission", Wall = "wall", Declined = "declined", Signed = "signed",
         SafeVerb = "safe_verb", Autonomous = "autonomous", Signature = "signature", NotRecorded = "not_recorded",
     }

@@ -18,7 +18,8 @@ pub const SAVES_PER_MINUTE: usize = 30;
 pub fn check_tool_count(count: usize) -> crate::error::Result<()> {
     if count > TOOLS {
         let message = format!("{count} tools are more than the limit of {TOOLS} in a project");
-        return Err(crate::error::Error::input("too_many_tools", message).hint("split them over several projects"));
+        return Err(crate::error::Error::input(crate::error::Code::TooManyTools, message)
+            .hint("split them over several projects"));
     }
     Ok(())
 }

@@ -35,7 +35,7 @@ pub(crate) use text_form;
 
 /// An enum of fixed words, read in any letter case. A wrong word gets the list and a suggestion.
 macro_rules! keyword {
-    ($(#[$doc:meta])* $name:ident, $noun:literal, $code:literal { $($(#[$note:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+    ($(#[$doc:meta])* $name:ident, $noun:literal, $code:ident { $($(#[$note:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $name { $($(#[$note])* $variant),+ }
@@ -57,7 +57,7 @@ macro_rules! keyword {
             type Err = $crate::error::Error;
             fn from_str(text: &str) -> $crate::error::Result<Self> {
                 let found = Self::ALL.iter().find(|known| known.as_str().eq_ignore_ascii_case(text.trim()));
-                found.copied().ok_or_else(|| $crate::model::unknown($code, $noun, text, Self::WORDS))
+                found.copied().ok_or_else(|| $crate::model::unknown($crate::error::Code::$code, $noun, text, Self::WORDS))
             }
         }
         $crate::model::text_form!($name, { "type": "string", "enum": [$($word),+] }, |word, serializer| serializer.serialize_str(word.as_str()));
@@ -88,7 +88,7 @@ pub use name::Name;
 pub use pattern::Pattern;
 pub use scope::{Area, ScopeKind, ScopeName, ScopeSpec, Tier};
 pub use secret::Secret;
-pub use suggest::{Slip, did_you_mean, unknown};
+pub use suggest::{Typo, did_you_mean, unknown};
 pub use time::Time;
 pub use tool_id::{ConnectorId, ToolId, ToolRef};
 pub use tool_list::{Definition, ToolList};

@@ -2,7 +2,7 @@
 
 use super::limits;
 use super::text::{is_invisible, normalised, quoted};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use std::{cmp::Ordering, fmt, hash, str::FromStr, sync::Arc};
 
 #[derive(Clone)]
@@ -60,11 +60,11 @@ pub(super) fn checked(text: &str, limit: usize) -> Result<&str> {
         format!("the name {} holds a control character", quoted(text))
     } else if let Some(hidden) = text.chars().find(|c| is_invisible(*c)) {
         let message = format!("the name {} holds the invisible character U+{:04X}", quoted(text), u32::from(hidden));
-        return Err(Error::input("invalid_name", message).hint("type the name again without it"));
+        return Err(Error::input(Code::InvalidName, message).hint("type the name again without it"));
     } else {
         return Ok(text);
     };
-    Err(Error::input("invalid_name", problem))
+    Err(Error::input(Code::InvalidName, problem))
 }
 
 impl FromStr for Name {

@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, sync::Arc};
 
 keyword! {
-    ScopeKind, "kind of scope", "unknown_kind" { View = "view", Edit = "edit", Admin = "admin" }
+    ScopeKind, "kind of scope", UnknownKind { View = "view", Edit = "edit", Admin = "admin" }
 }
 
 keyword! {
     #[derive(Default)]
-    Tier, "tier", "unknown_tier" { #[default] Project = "project", Builder = "builder", Platform = "platform" }
+    Tier, "tier", UnknownTier { #[default] Project = "project", Builder = "builder", Platform = "platform" }
 }
 
 keyword! {
     /// Reserved areas, which neither the editor role nor a mode reaches into.
-    Area, "area", "unknown_area" {
+    Area, "area", UnknownArea {
         Refunds = "refunds", WholesaleCosts = "wholesale-costs", Permissions = "permissions",
         Invitations = "invitations", Security = "security", Billing = "billing", Payouts = "payouts",
         Domains = "domains", Mailboxes = "mailboxes", AiAgents = "ai-agents", DataMigration = "data-migration",

@@ -1,18 +1,18 @@
 //! Suggestions for a mistyped name.
 
 use super::text::{listed, quoted};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use std::fmt::Display;
 
 const LISTED_IN_FULL: usize = 12;
 
 /// A name as it was typed, to be held against those that may have been meant.
-pub struct Slip {
+pub struct Typo {
     typed: String,
     allowed: usize,
 }
 
-impl Slip {
+impl Typo {
     pub fn new(typed: &str) -> Self {
         let typed = typed.trim().to_lowercase();
         Self { allowed: (typed.len() / 3).clamp(1, 4), typed }
@@ -31,7 +31,7 @@ pub fn did_you_mean<T: Display>(
     typed: &str,
     candidates: impl IntoIterator<Item = (impl AsRef<str>, T)>,
 ) -> Option<String> {
-    let slip = Slip::new(typed);
+    let slip = Typo::new(typed);
     let mut near: Vec<(usize, T)> =
         candidates.into_iter().filter_map(|(text, shown)| Some((slip.distance(text.as_ref())?, shown))).collect();
     let best = near.iter().map(|(distance, _)| *distance).min()?;
@@ -41,7 +41,7 @@ pub fn did_you_mean<T: Display>(
 }
 
 /// The error for a name that is not among `known`.
-pub fn unknown(code: &'static str, noun: &str, typed: &str, known: impl IntoIterator<Item = impl Display>) -> Error {
+pub fn unknown(code: Code, noun: &str, typed: &str, known: impl IntoIterator<Item = impl Display>) -> Error {
     let known: Vec<String> = known.into_iter().map(|name| name.to_string()).collect();
     let near = did_you_mean(typed, known.iter().map(|name| (name.to_lowercase(), name)));
     let choices = match known.len() {

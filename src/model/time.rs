@@ -1,7 +1,7 @@
 //! A moment, in milliseconds since 1970 (UTC).
 
 use super::text::{counted, quoted};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use jiff::{Span, Timestamp, civil, tz::TimeZone};
 use std::fmt;
 
@@ -52,7 +52,7 @@ impl Time {
             Some(now.checked_sub(span).ok()?.timestamp())
         };
         let found = instant().or_else(in_utc).or_else(ago).ok_or_else(|| {
-            Error::input("invalid_time", format!("{} is not a time", quoted(text)))
+            Error::input(Code::InvalidTime, format!("{} is not a time", quoted(text)))
                 .hint("write a span such as 90m or 30d, a date such as 2027-01-31 (UTC), or 2027-01-31T09:00:00+01:00")
         })?;
         Ok(Self(found.as_millisecond()))

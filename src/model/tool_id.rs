@@ -1,7 +1,7 @@
 //! The names of connectors and tools.
 
 use super::{Name, text::quoted};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use std::{fmt, str::FromStr};
 
 const APP: &str = "app";
@@ -36,7 +36,7 @@ fn connector_name(text: &str) -> Result<Name> {
     let name: Name = text.parse()?;
     if name.key().contains([':', '/', '*']) {
         let message = format!("a connector or server cannot be named {}", quoted(text));
-        return Err(Error::input("invalid_name", message).hint("leave out ':', '/' and '*'"));
+        return Err(Error::input(Code::InvalidName, message).hint("leave out ':', '/' and '*'"));
     }
     Ok(name)
 }
@@ -142,7 +142,7 @@ impl FromStr for ToolId {
 }
 
 fn not_full(text: &str) -> Error {
-    Error::input("invalid_name", format!("{} does not name one tool", quoted(text)))
+    Error::input(Code::InvalidName, format!("{} does not name one tool", quoted(text)))
         .hint("write CONNECTOR/TOOL or mcp:SERVER:TOOL")
 }
 

@@ -1,7 +1,7 @@
 //! What an MCP server says that its tools are.
 
 use super::{Digest, Level, Name, json, limits, text::quoted};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use std::collections::{BTreeMap, btree_map};
@@ -20,7 +20,7 @@ pub struct Definition {
 pub struct ToolList(Arc<BTreeMap<Name, Definition>>);
 
 fn invalid(message: impl Into<String>) -> Error {
-    Error::input("invalid_tool_list", message)
+    Error::input(Code::InvalidToolList, message)
 }
 
 impl Definition {

@@ -1,6 +1,6 @@
 //! An agent's profile.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{Autonomy, Name, Pattern};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ impl Agent {
 
     pub fn check_name(name: &Name) -> Result<()> {
         if name.key().contains('*') {
-            return Err(Error::input("invalid_name", format!("an agent cannot be named '{name}'"))
+            return Err(Error::input(Code::InvalidName, format!("an agent cannot be named '{name}'"))
                 .hint("leave out '*', which stands for every agent in a test"));
         }
         Ok(())

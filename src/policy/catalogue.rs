@@ -20,8 +20,7 @@ fn load() -> Policy {
     struct Tools {
         tools: BTreeMap<Name, Entry>,
     }
-    let file: File = serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/catalogue.json")))
-        .expect("the built-in catalogue is valid");
+    let file: File = toml::from_str(include_str!("catalogue.toml")).expect("the built-in catalogue is valid");
     let connectors =
         file.connectors.into_iter().map(|(id, Tools { tools })| (id, Connector { tools, ..Connector::default() }));
     Policy { connectors: connectors.collect(), scopes: file.scopes, ..Policy::default() }

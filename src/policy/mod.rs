@@ -13,10 +13,12 @@ pub use agent::Agent;
 pub use catalogue::catalogue;
 pub use entry::{Connector, Entry, Pin};
 pub use server::{LONGEST_TIMEOUT_SECONDS, Server, Transport, looks_secret};
+/// A server with its secrets: all that it takes to start it.
+pub type ServerSetup = Server;
 pub use settings::Settings;
 pub use test::Test;
 
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::model::{ConnectorId, Name, Pattern, ScopeKind, ScopeName, ScopeSpec, ToolId, ToolList, ToolRef, unknown};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -124,7 +126,7 @@ impl Policy {
     pub fn connector(&self, id: &ConnectorId) -> Result<&ConnectorId> {
         self.known_connector(id)
             .or_else(|| self.known_connector(&ConnectorId::Server(id.name().clone())))
-            .ok_or_else(|| unknown("unknown_connector", "connector", &id.to_string(), self.connector_ids()))
+            .ok_or_else(|| unknown(Code::UnknownConnector, "connector", &id.to_string(), self.connector_ids()))
     }
 
     pub fn servers(&self) -> impl Iterator<Item = (&ConnectorId, &Server)> {
@@ -133,7 +135,7 @@ impl Policy {
 
     pub fn server(&self, id: &ConnectorId) -> Result<&Server> {
         self.connectors.get(id).and_then(|connector| connector.server.as_ref()).ok_or_else(|| {
-            unknown("unknown_server", "server", id.name().as_str(), self.servers().map(|(id, _)| id.name()))
+            unknown(Code::UnknownServer, "server", id.name().as_str(), self.servers().map(|(id, _)| id.name()))
         })
     }
 
@@ -151,7 +153,7 @@ impl Policy {
         match self.agents.get_key_value(name) {
             Some((name, agent)) => Ok((name.clone(), agent)),
             None if *name == default => Ok((default, Agent::unedited())),
-            None => Err(unknown("unknown_agent", "agent", name.as_str(), self.all_agents().keys())),
+            None => Err(unknown(Code::UnknownAgent, "agent", name.as_str(), self.all_agents().keys())),
         }
     }
 
@@ -172,7 +174,7 @@ impl Policy {
 
     pub fn scope(&self, name: &ScopeName) -> Result<Scope> {
         self.known_scope(name).ok_or_else(|| {
-            unknown("unknown_scope", "scope", name.as_str(), self.all_scopes().into_iter().map(|scope| scope.name))
+            unknown(Code::UnknownScope, "scope", name.as_str(), self.all_scopes().into_iter().map(|scope| scope.name))
         })
     }
 

@@ -7,7 +7,7 @@ mod secrets;
 
 pub use credentials::looks_secret;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::is_legal_on_wire;
 use crate::model::{ConnectorId, Secret, text::quoted};
 use references::{Fallback, Reference, references};
@@ -39,7 +39,7 @@ pub enum Transport {
 }
 
 fn invalid(message: String) -> Error {
-    Error::input("invalid_server", message)
+    Error::input(Code::InvalidServer, message)
 }
 
 impl Transport {
@@ -162,7 +162,7 @@ impl Server {
         let mut value_of = |name: &str| {
             let stored = self.secrets.get(name).map(|secret| secret.expose().to_owned());
             stored.or_else(|| environment(name)).ok_or_else(|| {
-                Error::failed("missing_secret", format!("${{{name}}} has no value")).hint(format!(
+                Error::failed(Code::MissingSecret, format!("${{{name}}} has no value")).hint(format!(
                     "set {name} in the environment, or store it: permitctl server set NAME --secret {name}=VALUE"
                 ))
             })

@@ -1,6 +1,6 @@
 //! A project's settings, and the range of each.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{Name, Signer, unknown};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,7 @@ impl Settings {
 
     pub fn set(&mut self, key: &str, value: &Value) -> Result<()> {
         let wrong = |wanted: &str| {
-            Error::input("invalid_setting", format!("{key} cannot be {value}")).hint(format!("give {wanted}"))
+            Error::input(Code::InvalidSetting, format!("{key} cannot be {value}")).hint(format!("give {wanted}"))
         };
         let within = |range: RangeInclusive<u32>| {
             let number = value.as_u64().and_then(|number| u32::try_from(number).ok());
@@ -69,7 +69,7 @@ impl Settings {
                 let verbs = words.and_then(|words| words.iter().map(|word| word.parse().ok()).collect()).filter(single);
                 self.safe_verbs = verbs.ok_or_else(|| wrong("a list of single words, such as read and list"))?;
             }
-            _ => return Err(unknown("unknown_key", "setting", key, self.values().keys())),
+            _ => return Err(unknown(Code::UnknownKey, "setting", key, self.values().keys())),
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::reader::{Node, Reader, Span};
 use super::tool_lists::ToolLists;
 use super::{Depth, VERSION};
 use crate::analysis::Proposal;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::quoted;
 use crate::model::{Name, Pattern, Ruling, ScopeName, ScopeSpec, ToolId, ToolRef, limits};
 use crate::policy::{Agent, Test};
@@ -59,7 +59,7 @@ pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, d
     };
     if let Some(span) = token_past_limit(text) {
         let message = format!("the file has more than the limit of {} TOML tokens", limits::TOML_TOKENS);
-        draft.reader.error(span, Error::input("too_large", message).hint("split it over several projects"));
+        draft.reader.error(span, Error::input(Code::TooLarge, message).hint("split it over several projects"));
         return draft;
     }
     let (root, errors) = DeTable::parse_recoverable(text);
@@ -69,7 +69,7 @@ pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, d
             Some(key) => draft.reader.twice(span, quoted(key.trim_matches('"'))),
             None => {
                 let hint = "see toml.io for the syntax; text goes in quotes, as in state = \"off\"";
-                draft.reader.error(span, Error::input("syntax", error.message().replace('\n', ", ")).hint(hint));
+                draft.reader.error(span, Error::input(Code::Syntax, error.message().replace('\n', ", ")).hint(hint));
             }
         }
     }
@@ -108,9 +108,11 @@ impl Draft<'_> {
     fn version(&mut self, node: Option<&Node>) {
         let fix = format!("start the file with version = {VERSION}");
         match (node, self.reader.number(node)) {
-            (None, _) => self.reader.error(0..0, Error::input("missing_version", "the file has no version").hint(fix)),
+            (None, _) => {
+                self.reader.error(0..0, Error::input(Code::MissingVersion, "the file has no version").hint(fix))
+            }
             (Some(node), Some(version)) if version != VERSION => {
-                let error = Error::input("unknown_version", format!("this release does not read version {version}"));
+                let error = Error::input(Code::UnknownVersion, format!("this release does not read version {version}"));
                 self.reader.error(node.span(), error.hint(format!("upgrade permitctl, or {fix}")));
             }
             _ => {}
@@ -139,7 +141,7 @@ impl Draft<'_> {
                     );
                 }
                 Err(error) => {
-                    self.reader.error(if error.code == "unknown_key" { key.span() } else { node.span() }, error)
+                    self.reader.error(if error.code == Code::UnknownKey { key.span() } else { node.span() }, error)
                 }
             }
         }
@@ -162,7 +164,7 @@ impl Draft<'_> {
             {
                 reader.error(
                     blank.span(),
-                    Error::input("missing_key", "the label is empty").hint("say what the scope lets someone do"),
+                    Error::input(Code::MissingKey, "the label is empty").hint("say what the scope lets someone do"),
                 );
             }
             let Some(name) = reader.key::<ScopeName>(key) else { continue };
@@ -170,7 +172,7 @@ impl Draft<'_> {
                 reader.twice(key.span(), format_args!("the scope {name}"));
             } else if policy.known_scope(&name).is_some() || name.as_str().starts_with("mcp:") {
                 let error = Error::input(
-                    "built_in",
+                    Code::BuiltIn,
                     format!("the scope {name} is built in or a connector's own, and cannot be declared"),
                 );
                 reader.error(key.span(), error.hint("choose another name"));
@@ -216,7 +218,7 @@ impl Draft<'_> {
             _ => reader.parse(expect).into_iter().collect(),
         };
         let mut conflict = |field, cause: &str, fix: &str| {
-            reader.error(span(field), Error::input("conflicting_keys", cause).hint(fix))
+            reader.error(span(field), Error::input(Code::ConflictingKeys, cause).hint(fix))
         };
         if agent.is_some() && autonomy.is_some() {
             conflict(autonomy, "a test has an agent or an autonomy, not both", "remove one");

@@ -1,6 +1,7 @@
 //! A problem, at its place in a file.
 
 use super::reader::{Problem, Span};
+use crate::error::Code;
 use crate::model::keyword;
 use crate::policy::looks_secret;
 use serde::Serialize;
@@ -9,12 +10,12 @@ use serde::Serialize;
 const CONTEXT_BYTES: usize = 200;
 
 keyword! {
-    Severity, "severity", "unknown_severity" { Error = "error", Warning = "warning" }
+    Severity, "severity", UnknownSeverity { Error = "error", Warning = "warning" }
 }
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
-    pub code: &'static str,
+    pub code: Code,
     pub severity: Severity,
     /// The cause, then the fix.
     pub message: String,
@@ -53,7 +54,7 @@ pub(super) fn locate(file: &str, text: &str, mut problems: Vec<Problem>, sensiti
         let rest = &text[start..text.floor_char_boundary(start + CONTEXT_BYTES)];
         let to = start + rest.find(['\r', '\n']).unwrap_or(rest.len());
         let end = text.floor_char_boundary(span.end).clamp(start, to);
-        let is_syntax = error.code == "syntax";
+        let is_syntax = error.code == Code::Syntax;
         // On a line that did not parse, only its words can tell.
         let may_be_secret = sensitive.iter().any(|secret| secret.start <= to && from <= secret.end)
             || (is_syntax && (looks_secret(&text[from..to]) || text[from..to].contains("://")));

@@ -1,7 +1,7 @@
 //! Reading a policy, and its tool lists, as a git revision has them.
 
 use super::{Checked, Depth, check};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::limits;
 use crate::model::text::quoted;
 use crate::os;
@@ -30,7 +30,7 @@ pub fn read_at_revision(path: &Path, revision: &str) -> Result<Option<Checked>> 
 }
 
 fn git(folder: &Path, args: &[&str]) -> Result<String> {
-    let failed = |cause: &str| Error::input("git_failed", format!("git: {}", cause.trim()));
+    let failed = |cause: &str| Error::input(Code::GitFailed, format!("git: {}", cause.trim()));
     let mut command = Command::new("git");
     command.current_dir(folder).args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(|cause| failed(&cause.to_string()))?;

@@ -17,7 +17,7 @@ pub use print::print;
 pub use schema::schema;
 
 use crate::analysis::Proposal;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::limits;
 use crate::model::text::{counted, harmless, shell_word};
 use crate::os;
@@ -71,7 +71,7 @@ pub fn check_merged(policy: &Policy) -> Result<()> {
         return Ok(());
     }
     let (count, first) = (counted(errors.len(), "error"), errors[..errors.len().min(5)].join("\n"));
-    Err(Error::input("invalid_policy", format!("nothing was saved: the merged policy has {count}:\n{first}"))
+    Err(Error::input(Code::InvalidPolicy, format!("nothing was saved: the merged policy has {count}:\n{first}"))
         .hint("correct the file, or apply a whole policy without --merge"))
 }
 
@@ -91,7 +91,7 @@ impl Checked {
             return Ok(self.proposal);
         }
         let count = counted(self.errors().count(), "error");
-        Err(Error::input("invalid_policy", format!("{} has {count}:\n{}", harmless(&self.file), lines.join("\n")))
+        Err(Error::input(Code::InvalidPolicy, format!("{} has {count}:\n{}", harmless(&self.file), lines.join("\n")))
             .hint(format!("see each in its place with: permitctl check {}", shell_word(&self.file))))
     }
 }

@@ -1,7 +1,7 @@
 //! Typed reading of TOML values. A bad value is noted and skipped, so that one run finds every problem.
 
 use super::Severity;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{limits, unknown};
 use std::ops::Range;
 use std::str::FromStr;
@@ -38,8 +38,10 @@ impl Reader {
         // A huge file of the wrong shape would otherwise take far more memory as findings than as text.
         let error = match self.errors {
             ..limits::FINDINGS => error,
-            limits::FINDINGS => Error::input("too_large", format!("only the first {} errors are shown", self.errors))
-                .hint("correct them, and check again"),
+            limits::FINDINGS => {
+                Error::input(Code::TooLarge, format!("only the first {} errors are shown", self.errors))
+                    .hint("correct them, and check again")
+            }
             _ => return,
         };
         self.errors += 1;
@@ -56,8 +58,11 @@ impl Reader {
 
     fn typed<T>(&mut self, node: &Node, value: Option<T>, wanted: &str, example: &str) -> Option<T> {
         let wrong = || {
-            Error::input("wrong_type", format!("this must be {wanted}, but its type is {}", node.get_ref().type_str()))
-                .hint(format!("write it like {example}"))
+            Error::input(
+                Code::WrongType,
+                format!("this must be {wanted}, but its type is {}", node.get_ref().type_str()),
+            )
+            .hint(format!("write it like {example}"))
         };
         self.keep(node.span(), value.ok_or_else(wrong))
     }
@@ -130,7 +135,7 @@ impl Reader {
                 self.sensitive.extend(
                     value.get_ref().as_table().map(|_| value.span()).filter(|span| span.start > key.span().end),
                 );
-                self.error(key.span(), unknown("unknown_key", "key", key.get_ref(), names));
+                self.error(key.span(), unknown(Code::UnknownKey, "key", key.get_ref(), names));
             }
         }
     }
@@ -138,7 +143,7 @@ impl Reader {
     pub fn twice(&mut self, span: Span, what: impl std::fmt::Display) {
         self.error(
             span,
-            Error::input("duplicate", format!("{what} is given twice"))
+            Error::input(Code::Duplicate, format!("{what} is given twice"))
                 .hint("keep one; letter case, outer spaces and quotes do not make another name"),
         );
     }
@@ -153,7 +158,7 @@ impl Reader {
         self.keep(
             owner,
             field.ok_or_else(|| {
-                Error::input("missing_key", format!("{name} is missing"))
+                Error::input(Code::MissingKey, format!("{name} is missing"))
                     .hint(format!("add it, as in {name} = {example}"))
             }),
         )

@@ -2,9 +2,9 @@
 
 use super::Depth;
 use super::document::Draft;
-use crate::analysis::{Subject, TestRunner, check_forbids, check_like, lints, press_section};
-use crate::error::Error;
-use crate::guard::Rules;
+use crate::analysis::{Subject, TestRunner, check_forbids, check_like, lints, section_tools};
+use crate::error::{Code, Error};
+use crate::guard::Resolver;
 use crate::model::{ToolRef, limits};
 use foldhash::{HashMap, HashSet};
 
@@ -14,7 +14,7 @@ pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
         return Vec::new();
     }
     draft.link_tools();
-    draft.press_sections();
+    draft.apply_sections();
     draft.check_tools();
     if draft.depth == Depth::Fragment {
         return Vec::new();
@@ -22,7 +22,7 @@ pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
     draft.proposal.policy.tidy();
     draft.check_names();
     // What did not parse is missing from the policy, so warnings and tests would mislead.
-    if draft.depth == Depth::Errors || draft.reader.problems.iter().any(|problem| problem.error.code == "syntax") {
+    if draft.depth == Depth::Errors || draft.reader.problems.iter().any(|problem| problem.error.code == Code::Syntax) {
         return Vec::new();
     }
     draft.warn_and_test()
@@ -31,7 +31,7 @@ pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
 impl Draft<'_> {
     fn link_tools(&mut self) {
         let Self { reader, proposal, places, depth, .. } = self;
-        let rules = Rules::new(&proposal.policy);
+        let rules = Resolver::new(&proposal.policy);
         let links = places.likes.iter().filter_map(|(tool, typed, span)| {
             let like = match typed {
                 ToolRef::Full(stored) if *depth == Depth::Fragment => Ok(stored.clone()),
@@ -45,18 +45,18 @@ impl Draft<'_> {
         }
     }
 
-    fn press_sections(&mut self) {
+    fn apply_sections(&mut self) {
         let Self { reader, proposal, places, depth, .. } = self;
-        let rules = Rules::new(&proposal.policy);
+        let rules = Resolver::new(&proposal.policy);
         let mut pressed = Vec::new();
         for ((connector, section, state), span) in proposal.sections.iter().zip(&places.sections) {
-            let tools = press_section(&rules, connector, *section, *state)
+            let tools = section_tools(&rules, connector, *section, *state)
                 .map_err(|error| error.hint("give each tool a line of its own"));
             let Some(mut tools) = reader.keep(span.clone(), tools) else { continue };
             tools.retain(|tool| proposal.policy.entry(tool).is_none_or(|entry| entry.state.is_none()));
             if tools.is_empty() && *depth != Depth::Fragment {
                 let warning = Error::input(
-                    "no_effect",
+                    Code::NoEffect,
                     format!("this sets nothing: {connector} has no known {section} tool without a state of its own"),
                 );
                 reader.warn(span.clone(), warning.hint("remove it, or give the server a tool_list"));
@@ -71,7 +71,7 @@ impl Draft<'_> {
     }
 
     fn check_tools(&mut self) {
-        let rules = Rules::new(&self.proposal.policy);
+        let rules = Resolver::new(&self.proposal.policy);
         for (tool, span) in &self.places.unknown_tools {
             self.reader.error(span.clone(), rules.unknown(&tool.clone().into()));
         }
@@ -79,7 +79,7 @@ impl Draft<'_> {
 
     fn check_names(&mut self) {
         let Self { reader, proposal, places, .. } = self;
-        let rules = Rules::new(&proposal.policy);
+        let rules = Resolver::new(&proposal.policy);
         let mut scopes = HashMap::default();
         for (scope, span) in &places.used_scopes {
             reader.keep(
@@ -91,14 +91,14 @@ impl Draft<'_> {
         for (pattern, span) in &places.forbids {
             let checked = patterns.entry(pattern).or_insert_with(|| check_forbids(&rules, pattern));
             if let Some(idle) = reader.keep(span.clone(), checked.clone()).flatten() {
-                reader.warn(span.clone(), Error::input("no_effect", idle).hint("check its spelling"));
+                reader.warn(span.clone(), Error::input(Code::NoEffect, idle).hint("check its spelling"));
             }
         }
     }
 
     fn warn_and_test(&mut self) -> Vec<(String, bool)> {
         let Self { reader, proposal, places, .. } = self;
-        let rules = Rules::new(&proposal.policy);
+        let rules = Resolver::new(&proposal.policy);
         let lints = lints(&rules);
         if !lints.is_empty() {
             let tools = places.tools.iter().map(|(tool, span)| (Subject::Tool(tool.clone()), span));
@@ -114,9 +114,9 @@ impl Draft<'_> {
         let results = places.tests.iter().map(|(name, place)| {
             let failure = runner.run(name, &proposal.policy.tests[name]).map_err(|error| {
                 let span = match error.code {
-                    "test_failed" => &place.expect,
-                    "unknown_agent" => &place.agent,
-                    "unknown_scope" => &place.scopes,
+                    Code::TestFailed => &place.expect,
+                    Code::UnknownAgent => &place.agent,
+                    Code::UnknownScope => &place.scopes,
                     _ => &place.tool,
                 };
                 reader.error(span.clone(), error);

@@ -2,7 +2,7 @@
 
 use super::document::Draft;
 use super::reader::Node;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::model::ConnectorId;
 use crate::model::text::listed;
 use crate::policy::{Server, Transport};
@@ -34,7 +34,7 @@ impl Draft<'_> {
                     .or(url)
                     .or(command);
                 let warning = Error::input(
-                    "secret_in_file",
+                    Code::SecretInFile,
                     format!("the value of {} is written out in the file", listed(&credentials, "and")),
                 );
                 let fix = "write \"${NAME}\" in its place, and give the value with `permitctl server set --secret` or in the environment";
@@ -65,7 +65,7 @@ impl Draft<'_> {
         ];
         for (node, cause) in misplaced {
             if let Some(node) = node {
-                self.reader.error(node.span(), Error::input("conflicting_keys", cause).hint("remove this"));
+                self.reader.error(node.span(), Error::input(Code::ConflictingKeys, cause).hint("remove this"));
             }
         }
         let (env, headers, cwd) = (self.pairs(env), self.pairs(headers), self.reader.text(cwd).map(str::to_owned));

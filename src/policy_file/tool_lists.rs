@@ -2,7 +2,7 @@
 
 use super::document::Draft;
 use super::reader::Node;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{ToolList, limits};
 use std::collections::BTreeMap;
 
@@ -27,14 +27,14 @@ impl Draft<'_> {
         };
         let list = limits::check_tool_count(listed_so_far)
             .and_then(|()| by_path.entry(path.to_owned()).or_insert_with(read).clone());
-        self.reader.keep(node?.span(), list.map_err(|error| Error { code: "invalid_tool_list", ..error }))
+        self.reader.keep(node?.span(), list.map_err(|error| Error { code: Code::InvalidToolList, ..error }))
     }
 }
 
 fn check_total(bytes: usize) -> Result<()> {
     if bytes > limits::TOOL_LISTS_BYTES {
         let limit = limits::TOOL_LISTS_BYTES >> 20;
-        return Err(Error::input("too_large", format!("the tool lists together pass the limit of {limit} MiB"))
+        return Err(Error::input(Code::TooLarge, format!("the tool lists together pass the limit of {limit} MiB"))
             .hint("split the servers over several projects"));
     }
     Ok(())

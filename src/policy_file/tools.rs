@@ -4,7 +4,7 @@ use super::Depth;
 use super::document::Draft;
 use super::reader::{Fields, Key, Node, Span, position};
 use crate::analysis::ACCEPTABLE;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::model::{ConnectorId, Name, State, ToolList, did_you_mean, unknown};
 use crate::policy::{Connector, Entry, Pin, catalogue};
 use std::collections::{BTreeMap, btree_map};
@@ -46,7 +46,7 @@ impl Draft<'_> {
             };
             self.reader.error(
                 key.span(),
-                Error::input("invalid_name", format!("{id} cannot be declared as a connector")).hint(fix),
+                Error::input(Code::InvalidName, format!("{id} cannot be declared as a connector")).hint(fix),
             );
             return;
         }
@@ -61,12 +61,12 @@ impl Draft<'_> {
         {
             let near = did_you_mean(id.name().key(), catalogue().connectors.keys().map(|id| (id.name().key(), id)));
             let fix = "a connector of your own needs tools, each with a level";
-            let error = Error::input("unknown_connector", format!("unknown connector '{id}'"));
+            let error = Error::input(Code::UnknownConnector, format!("unknown connector '{id}'"));
             self.reader.error(key.span(), error.hint(near.map_or(fix.to_owned(), |near| format!("{near} ({fix})"))));
             return;
         }
         for (name, span) in owner.without_level {
-            let error = Error::input("missing_level", format!("{} has no level", id.tool(&name)));
+            let error = Error::input(Code::MissingLevel, format!("{} has no level", id.tool(&name)));
             self.reader.error(span, error.hint("write it like { level = \"write\", state = \"ask\" }"));
         }
         self.add_connector(key, id, Connector { tools: owner.tools, ..Connector::default() }, sections);
@@ -130,7 +130,7 @@ impl Draft<'_> {
                 Some("state") if owner.is_sure_of(&longer()) => {
                     if owner.is_sure_of(name) {
                         let error = Error::input(
-                            "ambiguous_tool",
+                            Code::AmbiguousTool,
                             format!("this could be the state of '{name}' or the tool '{}'", longer()),
                         );
                         self.reader.error(key.span(), error.hint("put the tool's whole name in quotes"));
@@ -183,7 +183,7 @@ impl Draft<'_> {
             ];
             for node in differs.into_iter().flatten() {
                 let error = Error::input(
-                    "built_in",
+                    Code::BuiltIn,
                     format!("{id} is built in, and its level, money flag and scopes cannot be changed"),
                 );
                 self.reader.error(node.span(), error.hint("set only its state"));
@@ -195,13 +195,13 @@ impl Draft<'_> {
         if let Some(pin) = pin.filter(|_| !id.connector.is_server()) {
             self.reader.error(
                 pin.span(),
-                Error::input("conflicting_keys", "only a server's tool has a pin").hint("remove it"),
+                Error::input(Code::ConflictingKeys, "only a server's tool has a pin").hint("remove it"),
             );
         }
         if let (Some(node), Some(target)) = (like, self.reader.parse(like)) {
             if let Some(own) = level.or(money).or(scopes) {
                 let error = Error::input(
-                    "conflicting_keys",
+                    Code::ConflictingKeys,
                     "a tool that is like another takes its level, money flag and scopes",
                 );
                 self.reader.error(own.span(), error.hint("remove this, or like"));
@@ -220,16 +220,17 @@ impl Draft<'_> {
     fn accepted(&mut self, node: Option<&Node>) -> BTreeMap<String, String> {
         let mut accepted = BTreeMap::new();
         for (key, node) in self.reader.entries(node) {
-            match (position(&ACCEPTABLE, key.get_ref()), self.reader.text(Some(node)).map(str::trim)) {
+            match (position(&ACCEPTABLE.map(Code::as_str), key.get_ref()), self.reader.text(Some(node)).map(str::trim))
+            {
                 (None, _) => {
-                    self.reader.error(key.span(), unknown("unknown_key", "warning", key.get_ref(), ACCEPTABLE))
+                    self.reader.error(key.span(), unknown(Code::UnknownKey, "warning", key.get_ref(), ACCEPTABLE))
                 }
                 (_, Some("")) => self.reader.error(
                     node.span(),
-                    Error::input("missing_key", "an accepted warning needs a reason").hint("say why it is safe"),
+                    Error::input(Code::MissingKey, "an accepted warning needs a reason").hint("say why it is safe"),
                 ),
                 (Some(index), reason) => {
-                    accepted.extend(reason.map(|reason| (ACCEPTABLE[index].to_owned(), reason.to_owned())))
+                    accepted.extend(reason.map(|reason| (ACCEPTABLE[index].to_string(), reason.to_owned())))
                 }
             }
         }
@@ -241,7 +242,8 @@ impl Draft<'_> {
 fn is_a_tool_named_like(field: &str, value: &DeValue) -> bool {
     match value {
         DeValue::Table(table) => {
-            field != "accept" || table.keys().any(|key| position(&ACCEPTABLE, key.get_ref()).is_none())
+            field != "accept"
+                || table.keys().any(|key| position(&ACCEPTABLE.map(Code::as_str), key.get_ref()).is_none())
         }
         DeValue::String(word) => field != "state" && word.parse::<State>().is_ok(),
         _ => false,

@@ -1,6 +1,6 @@
 //! Who acts, in which project, and what they have proved.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Name, Role, unknown};
 use crate::store::{Event, EventKind, Link, Member, Person, PersonId, Project, ProjectId, Tx};
@@ -66,11 +66,13 @@ impl Who {
         let known: Vec<Name> = tx.people()?.into_iter().map(|person| person.name).collect();
         Err(match &self.person {
             _ if known.is_empty() => {
-                Error::input("no_project", "the store has no project yet").hint("run: permitctl init PROJECT")
+                Error::input(Code::NoProject, "the store has no project yet").hint("run: permitctl init PROJECT")
             }
-            Some(name) => unknown("unknown_person", "person", name.as_str(), known),
-            None => Error::input("unknown_person", format!("no person is tied to the OS account '{}'", self.account))
-                .hint(format!("say who acts, as in: --as {}", shell_word(&known[0]))),
+            Some(name) => unknown(Code::UnknownPerson, "person", name.as_str(), known),
+            None => {
+                Error::input(Code::UnknownPerson, format!("no person is tied to the OS account '{}'", self.account))
+                    .hint(format!("say who acts, as in: --as {}", shell_word(&known[0])))
+            }
         })
     }
 
@@ -100,11 +102,11 @@ impl Who {
         match &self.project {
             Some(name) if actors.is_empty() => Err(match tx.project_named(name)? {
                 Some(project) => {
-                    Error::refused("not_a_member", format!("{} is not a member of {}", people[0].name, project.name))
+                    Error::refused(Code::NotAMember, format!("{} is not a member of {}", people[0].name, project.name))
                         .hint("ask one of its owners, or act as a member with --as NAME")
                 }
                 None => unknown(
-                    "unknown_project",
+                    Code::UnknownProject,
                     "project",
                     name.as_str(),
                     tx.projects()?.iter().map(|project| &project.name),
@@ -117,7 +119,7 @@ impl Who {
     pub(super) fn actor(&self, tx: &Tx) -> Result<Actor<'_>> {
         <[Actor; 1]>::try_from(self.actors(tx)?).map(|[only]| only).map_err(|several| {
             let names = listed(several.iter().map(|actor| &actor.project.name), "and");
-            Error::input("ambiguous_project", format!("more than one project fits: {names}"))
+            Error::input(Code::AmbiguousProject, format!("more than one project fits: {names}"))
                 .hint("choose with --project NAME or PERMITCTL_PROJECT")
         })
     }
@@ -132,18 +134,20 @@ impl Who {
             let message = format!(
                 "nothing was saved: an AI agent runs this shell ({mark} is set), so {purpose} takes a person's code"
             );
-            return Err(Error::refused(if login.is_some() { "code_required" } else { "not_enrolled" }, message)
+            return Err(Error::refused(if login.is_some() { Code::CodeRequired } else { Code::NotEnrolled }, message)
                 .hint("do not look for another way; ask your person, who can do this in their own terminal"));
         }
         Err(match login {
-            Some(_) => {
-                Error::refused("code_required", format!("{purpose} takes a code from {}'s authenticator", person.name))
-                    .hint("give it with --code")
-            }
-            None => {
-                Error::refused("not_enrolled", format!("{purpose} takes a code, and {} has not enrolled", person.name))
-                    .hint("run `permitctl enroll`, then give the code with --code")
-            }
+            Some(_) => Error::refused(
+                Code::CodeRequired,
+                format!("{purpose} takes a code from {}'s authenticator", person.name),
+            )
+            .hint("give it with --code"),
+            None => Error::refused(
+                Code::NotEnrolled,
+                format!("{purpose} takes a code, and {} has not enrolled", person.name),
+            )
+            .hint("run `permitctl enroll`, then give the code with --code"),
         })
     }
 
@@ -178,7 +182,7 @@ impl Actor<'_> {
         let Member { person, access } = &self.member;
         let message =
             format!("only an owner of {} can {purpose}, and {} is its {}", self.project.name, person.name, access.role);
-        Err(Error::refused("owner_only", message).hint("ask an owner; `permitctl member list` names them"))
+        Err(Error::refused(Code::OwnerOnly, message).hint("ask an owner; `permitctl member list` names them"))
     }
 
     pub fn link(&self, tx: &Tx, name: &Name) -> Result<Link> {
@@ -186,7 +190,7 @@ impl Actor<'_> {
             Some(link) => Ok(link),
             None => {
                 let known = tx.links(self.project.id, None)?;
-                Err(unknown("unknown_connection", "connection", name.as_str(), known.iter().map(|link| &link.name)))
+                Err(unknown(Code::UnknownConnection, "connection", name.as_str(), known.iter().map(|link| &link.name)))
             }
         }
     }

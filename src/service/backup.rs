@@ -1,9 +1,9 @@
 //! A private, consistent copy of the store that is safe to restore.
 
-use super::requests::close_tokens;
+use super::closing::close_tokens;
 use super::{Service, Who};
 use crate::approval::Status;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::os;
 use std::ffi::OsString;
 use std::path::Path;
@@ -25,7 +25,7 @@ impl Service {
             })
         })?;
         let failed = |cause: std::io::Error| {
-            Error::input("cannot_write", format!("cannot write {}: {cause}", target.display()))
+            Error::input(Code::CannotWrite, format!("cannot write {}: {cause}", target.display()))
                 .hint("name a file that does not exist yet")
         };
         // SQLite would take a log that an earlier file of this name left behind for the copy's own.

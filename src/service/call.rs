@@ -1,13 +1,14 @@
 //! The real decision: it records, mints, and uses a signature exactly once.
 
-use super::gateway::Seat;
+use super::closing::close_token;
+use super::gateway::ConnectionRef;
 use super::policy::is_unknown_name;
-use super::requests::{Asker, Draft, close_token};
-use super::simulate::Situation;
+use super::requests::{Draft, Requester};
+use super::simulate::CallContext;
 use super::{Commit, Service, Ticket, Who};
 use crate::approval::{Request, Status};
-use crate::error::{Error, ErrorKind, Result};
-use crate::guard::{Caller, Case, Report, Row, Verdict};
+use crate::error::{Code, Error, ErrorKind, Result};
+use crate::guard::{Caller, Case, Reason, Report, Verdict};
 use crate::model::{Arguments, Digest, Name, Ruling, Signer, Step, ToolRef};
 use crate::store::{ConnectionId, Durability, Event, EventKind, ProjectId, Token, Tx};
 use serde::Serialize;
@@ -39,7 +40,7 @@ pub enum Intent {
 }
 
 #[derive(Debug, Clone)]
-pub struct Guarded {
+pub struct Authorization {
     pub report: Report,
     /// The request that must be decided first; when minting, also a signature that is already given.
     pub ticket: Option<Ticket>,
@@ -53,37 +54,39 @@ struct CallDetail<'a> {
     step: Step,
     agent: &'a Name,
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'static str>,
+    error: Option<Code>,
 }
 
 impl Origin<'_> {
-    pub(super) fn asker(&self, tx: &Tx) -> Result<Asker> {
+    pub(super) fn asker(&self, tx: &Tx) -> Result<Requester> {
         match *self {
             Self::Person { who, connection } => {
                 let actor = who.actor(tx)?;
                 let link = connection.map(|name| actor.managed_link(tx, name)).transpose()?;
                 let member = link.as_ref().map_or(actor.member, |link| link.member.clone());
-                Asker::new(tx, actor.project, member, link, &who.account)
+                Requester::new(tx, actor.project, member, link, &who.account)
             }
-            Self::Assistant { project, connection, account } => Seat { project, connection }.asker(tx, account),
+            Self::Assistant { project, connection, account } => {
+                ConnectionRef { project, connection }.asker(tx, account)
+            }
         }
     }
 }
 
-impl Asker {
-    pub(super) fn situation(&self, tx: &Tx, call: Call) -> Result<Situation> {
-        Situation::load(tx, &self.project, self.link.as_ref(), call.tool, call.agent, call.live)
+impl Requester {
+    pub(super) fn situation(&self, tx: &Tx, call: Call) -> Result<CallContext> {
+        CallContext::load(tx, &self.project, self.link.as_ref(), call.tool, call.agent, call.live)
     }
 }
 
 impl Service {
     /// Any error means that the call must not run. One of kind `Failed` is the step `not_recorded`.
-    pub fn guard(&mut self, origin: &Origin, call: Call) -> Result<Guarded> {
+    pub fn guard(&mut self, origin: &Origin, call: Call) -> Result<Authorization> {
         self.guard_under_lock(origin, call).map_err(|error| self.with_suggestion(error, origin, call))
     }
 
     /// Asks for a signature ahead of the call.
-    pub fn mint_signature(&mut self, origin: &Origin, call: Call, commit: Commit) -> Result<Guarded> {
+    pub fn mint_signature(&mut self, origin: &Origin, call: Call, commit: Commit) -> Result<Authorization> {
         let minted = self.transact(commit, |tx| {
             let asker = origin.asker(tx)?;
             let found = asker.situation(tx, call)?;
@@ -101,7 +104,7 @@ impl Service {
         minted.map_err(|error| self.with_suggestion(error, origin, call))
     }
 
-    fn guard_under_lock(&mut self, origin: &Origin, call: Call) -> Result<Guarded> {
+    fn guard_under_lock(&mut self, origin: &Origin, call: Call) -> Result<Authorization> {
         // Only the `used` mark needs the slower commit, and SQLite cannot switch inside a transaction.
         let mut durability = Durability::KilledProcess;
         loop {
@@ -126,7 +129,7 @@ impl Service {
         }
         let again = self.read(|tx| {
             let asker = origin.asker(tx)?;
-            Situation::load_or_suggest(tx, &asker.project, asker.link.as_ref(), call.tool, call.agent)
+            CallContext::load_or_suggest(tx, &asker.project, asker.link.as_ref(), call.tool, call.agent)
         });
         again.err().unwrap_or(error)
     }
@@ -135,10 +138,10 @@ impl Service {
 /// One call, with all that bears on it read from one transaction.
 pub(super) struct Attempt<'a> {
     tx: &'a Tx<'a>,
-    asker: &'a Asker,
+    asker: &'a Requester,
     call: Call<'a>,
     intent: Intent,
-    found: &'a Situation,
+    found: &'a CallContext,
     /// The keyed digest of the arguments.
     arguments: Digest,
     pub binding: Digest,
@@ -148,7 +151,13 @@ pub(super) struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(tx: &'a Tx<'a>, asker: &'a Asker, found: &'a Situation, call: Call<'a>, intent: Intent) -> Result<Self> {
+    pub fn new(
+        tx: &'a Tx<'a>,
+        asker: &'a Requester,
+        found: &'a CallContext,
+        call: Call<'a>,
+        intent: Intent,
+    ) -> Result<Self> {
         let action = &found.action;
         let arguments = call.arguments.digest().keyed(&asker.digest_key);
         let binding = Digest::of_parts(&[
@@ -159,7 +168,7 @@ impl<'a> Attempt<'a> {
             &action.definition.unwrap_or_default().0,
             &arguments.0,
         ]);
-        let signer = found.policy.settings.signer(action.money);
+        let signer = found.settings().signer(action.money);
         let overruled = intent == Intent::Mint && signer.admits(asker.member.access.role);
         let (decided, verdict) = match tx.latest_token(binding)? {
             Some(token) if token.life.refuses(tx.now) && !overruled => Some((token, Verdict::Declined)),
@@ -176,16 +185,16 @@ impl<'a> Attempt<'a> {
     }
 
     /// The row that will decide it.
-    pub fn row(&self) -> Result<Row> {
+    pub fn row(&self) -> Result<Reason> {
         Ok(self.case()?.decide().row)
     }
 
     /// The inner error is a refusal whose record must still be committed.
-    pub fn settle(&self) -> Result<Result<Guarded>> {
+    pub fn settle(&self) -> Result<Result<Authorization>> {
         let case = self.case()?;
         let decision = case.decide();
         let mut report = case.report(decision);
-        let decided = self.decided.as_ref().filter(|_| matches!(decision.row, Row::Signed | Row::Declined));
+        let decided = self.decided.as_ref().filter(|_| matches!(decision.row, Reason::Signed | Reason::Declined));
         if let Some(Token { decider: Some(signer), life, note, .. }) = decided {
             let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
             report.reason = format!("{} {} this very call{note}", signer.name, life.written);
@@ -199,12 +208,12 @@ impl<'a> Attempt<'a> {
         };
         let token = ticket.as_ref().map(|ticket| &ticket.token).or(decided.map(|token| &token.text));
         let record = self.record(report.decision, report.step, token.map(|token| token.short()), None)?;
-        Ok(Ok(Guarded { report, ticket, record }))
+        Ok(Ok(Authorization { report, ticket, record }))
     }
 
     fn ticket(&self, report: &Report, decided: Option<&Token>) -> Result<Option<Ticket>> {
         let Self { tx, asker, .. } = *self;
-        let Situation { policy, action, agent, .. } = self.found;
+        let CallContext { policy, action, agent, .. } = self.found;
         let (settings, tool) = (&policy.settings, action.id.clone());
         Ok(Some(match (report.decision, decided) {
             (Ruling::Ask, _) => {
@@ -236,7 +245,7 @@ impl<'a> Attempt<'a> {
         decision: Ruling,
         step: Step,
         token: Option<&str>,
-        error: Option<&'static str>,
+        error: Option<Code>,
     ) -> Result<Option<(i64, Event)>> {
         if self.intent == Intent::Mint {
             return Ok(None);

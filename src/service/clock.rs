@@ -1,7 +1,6 @@
 //! Time in the store never runs backward, so nothing expired comes back to life.
 
-use super::Service;
-use super::requests::close_tokens;
+use super::closing::close_tokens;
 use crate::approval::Status;
 use crate::error::Result;
 use crate::model::Time;
@@ -10,7 +9,7 @@ use crate::store::Tx;
 /// A step back this small is a correction, and time stands still until the clock catches up.
 const TOLERANCE_SECONDS: i64 = 60;
 
-fn is_set_back(now: Time, seen: Time) -> bool {
+pub(super) fn is_set_back(now: Time, seen: Time) -> bool {
     now.plus_seconds(TOLERANCE_SECONDS) < seen
 }
 
@@ -37,39 +36,4 @@ fn start_over(tx: &Tx) -> Result<()> {
     tx.forget_future()?;
     tx.forget_future_sign_in_tries()?;
     tx.set_clock()
-}
-
-impl Service {
-    /// Reads at the later of the system's time and the store's.
-    ///
-    /// The reader may be told that a token has expired. The store then keeps that time, so that the token stays expired
-    /// if the system clock goes back.
-    pub(super) fn read_timed<T>(&mut self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let mut tx = self.store.begin_read((self.clock)())?;
-        let seen = tx.clock()?;
-        tx.now = tx.now.max(seen);
-        let (done, has_expired) = (work(&tx), tx.any_token_expired_since(seen)?);
-        drop(tx);
-        if has_expired {
-            // A store that cannot be written can still be read, and approves nothing.
-            let _ = self.write(|tx| tx.set_clock());
-        }
-        done
-    }
-
-    /// Before a read that lets someone in: with no write to notice a clock set back, their time would stand still.
-    pub(super) fn check_clock(&mut self) -> Result<()> {
-        if self.read(|tx| Ok(is_set_back(tx.now, tx.clock()?)))? {
-            self.write(|_| Ok(()))?;
-        }
-        Ok(())
-    }
-
-    /// Once someone is told that an invitation expired at `time`, the store must know that this time has come.
-    pub(super) fn remember(&mut self, time: Time) -> Result<()> {
-        if self.read(|tx| tx.clock())? < time {
-            self.write(|tx| tx.set_clock())?;
-        }
-        Ok(())
-    }
 }

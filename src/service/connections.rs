@@ -1,12 +1,12 @@
 //! Connections: one person's assistant, with scopes for each project.
 
 use super::actor::Actor;
-use super::requests::close_tokens;
+use super::closing::close_tokens;
 use super::simulate::calling_agent;
 use super::{Commit, Saved, Service, Who, policy};
 use crate::analysis::Change;
 use crate::approval::Status;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::guard::{Pause, PauseTarget};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Digest, Mode, Name, ScopeName, Secret};
@@ -88,7 +88,7 @@ impl Service {
                 }
                 Some((id, owner)) if owner == person.id && tx.link(actor.project.id, id)?.is_none() => (id, None),
                 Some(_) => {
-                    return Err(Error::input("already_exists", format!("a connection named {name} already exists"))
+                    return Err(Error::input(Code::AlreadyExists, format!("a connection named {name} already exists"))
                         .hint(format!(
                             "choose another name, or change it with: permitctl connection set {}",
                             shell_word(name)
@@ -186,7 +186,7 @@ impl Actor<'_> {
             return Ok(());
         }
         Err(Error::refused(
-            "not_your_connection",
+            Code::NotYourConnection,
             format!("only {}, who connected {}, can {purpose}", link.member.person.name, link.name),
         )
         .hint("an owner can narrow or remove it"))
@@ -292,7 +292,7 @@ pub(super) fn require_held<'a>(
     };
     let person = &link.member.person.name;
     Err(Error::refused(
-        "scope_not_held",
+        Code::ScopeNotHeld,
         format!("nothing was added: {person} does not hold {}", listed(&lacking, "or")),
     )
     .hint(format!(

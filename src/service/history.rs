@@ -3,8 +3,8 @@
 use super::policy::suggest;
 use super::{Commit, Service, Who};
 use crate::analysis::{hide_transport, transition};
-use crate::error::{Error, Result};
-use crate::guard::Rules;
+use crate::error::{Code, Error, Result};
+use crate::guard::Resolver;
 use crate::model::text::quoted;
 use crate::model::{Digest, Name, Time, ToolRef};
 use crate::policy::{Agent, Policy, Reach};
@@ -121,7 +121,7 @@ impl Service {
                 }
             }
             if let Some(typed) = &query.tool {
-                let resolve = |policy: &Policy| Rules::new(policy).resolve(typed);
+                let resolve = |policy: &Policy| Resolver::new(policy).resolve(typed);
                 let found = resolve(&tx.policy_for_call(project, typed, &Agent::default_name())?);
                 filter.tool = Some(found.as_ref().map_or_else(|_| typed.to_string(), |action| action.id.to_string()));
                 if let Err(error) = found
@@ -252,7 +252,7 @@ fn parse_head(text: &str) -> Result<Chain> {
         .split_once(':')
         .and_then(|(seq, hash)| Some(Chain { seq: seq.parse().ok()?, hash: hash.parse().ok()? }));
     head.ok_or_else(|| {
-        Error::input("invalid_head", format!("{} is not a head", quoted(text)))
+        Error::input(Code::InvalidHead, format!("{} is not a head", quoted(text)))
             .hint("give it as `history verify` printed it: ROW:HASH")
     })
 }

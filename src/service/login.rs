@@ -3,7 +3,7 @@
 use super::actor::event;
 use super::{Proof, Service, Verified, Who};
 use crate::approval::{Login, NewLogin, Tries, hash_password};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{Digest, Name, Secret};
 use crate::os;
 use crate::store::{EventKind, Person, Tx};
@@ -51,7 +51,7 @@ impl Service {
         work: impl Fn(&mut Self, &Who) -> Result<T>,
     ) -> Result<T> {
         match work(self, who) {
-            Err(error) if error.code == "code_required" && !code.trim().is_empty() => {
+            Err(error) if error.code == Code::CodeRequired && !code.trim().is_empty() => {
                 who.proof = self.verify_code(who, code)?;
                 work(self, who)
             }
@@ -62,9 +62,9 @@ impl Service {
     fn spend_code(&mut self, who: &Who, code: &str, confirmed: bool) -> Result<Proof> {
         let login_of = |tx: &Tx, person: &Person| {
             tx.login(person.id, confirmed)?.ok_or_else(|| match confirmed {
-                true => Error::refused("not_enrolled", format!("{} has not enrolled", person.name))
+                true => Error::refused(Code::NotEnrolled, format!("{} has not enrolled", person.name))
                     .hint("run: permitctl enroll"),
-                false => Error::input("not_enrolling", "no enrolment awaits a code")
+                false => Error::input(Code::NotEnrolling, "no enrolment awaits a code")
                     .hint("start one: permitctl enroll --password-stdin"),
             })
         };
@@ -94,7 +94,7 @@ impl Service {
 }
 
 pub(super) fn wrong_code() -> Error {
-    Error::refused("wrong_code", "that code is wrong, or already used")
+    Error::refused(Code::WrongCode, "that code is wrong, or already used")
         .hint("wait for the authenticator's next code, or use a recovery code")
 }
 

@@ -1,11 +1,11 @@
 //! The people of a project, and the scopes that they hold.
 
 use super::actor::{Actor, Owner};
-use super::requests::close_tokens;
+use super::closing::close_tokens;
 use super::{Commit, Saved, Service, Who};
 use crate::analysis::Change;
 use crate::approval::Status;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::shell_word;
 use crate::model::{Name, Role, ScopeName, unknown};
 use crate::policy::{Access, Reach, Scope};
@@ -44,7 +44,7 @@ impl Service {
     pub fn member(&mut self, who: &Who, name: Option<&Name>) -> Result<MemberView> {
         self.read(|tx| {
             let actor = who.actor(tx)?;
-            let member = actor.colleague(tx, name.unwrap_or(&actor.member.person.name))?;
+            let member = actor.member_named(tx, name.unwrap_or(&actor.member.person.name))?;
             view(tx, &member, &tx.policy(actor.project.id, &Reach::Frame)?.all_scopes())
         })
     }
@@ -55,7 +55,7 @@ impl Service {
             let owner = actor.owner("add members")?;
             let person = tx.ensure_person(name, None)?;
             if tx.member(owner.project.id, person.id)?.is_some() {
-                return Err(Error::input("already_exists", format!("{} is already a member", person.name))
+                return Err(Error::input(Code::AlreadyExists, format!("{} is already a member", person.name))
                     .hint(format!("change the role with: permitctl member set {} --role {role}", shell_word(name))));
             }
             let change = Change::new(format!("members.{}", person.name), (), role, true);
@@ -73,7 +73,7 @@ impl Service {
             let actor = who.actor(tx)?;
             let owner = actor.owner("change members")?;
             let policy = tx.policy(owner.project.id, &Reach::Frame)?;
-            let before = owner.colleague(tx, name)?;
+            let before = owner.member_named(tx, name)?;
             let mut after = before.clone();
             after.access.role = edit.role.unwrap_or(after.access.role);
             for scope in &edit.add {
@@ -99,7 +99,7 @@ impl Service {
             let actor = who.actor(tx)?;
             let owner = actor.owner("remove members")?;
             let project = owner.project.id;
-            let Member { person, access } = owner.colleague(tx, name)?;
+            let Member { person, access } = owner.member_named(tx, name)?;
             let change = Change::new(format!("members.{}", person.name), access.role, (), false);
             let mut saved = owner.record_changes(tx, vec![change], None)?;
             for link in &tx.links(project, Some(person.id))? {
@@ -117,11 +117,11 @@ impl Service {
 }
 
 impl Actor<'_> {
-    pub fn colleague(&self, tx: &Tx, name: &Name) -> Result<Member> {
+    pub fn member_named(&self, tx: &Tx, name: &Name) -> Result<Member> {
         let members = tx.members(self.project.id)?;
         let found = members.iter().find(|member| member.person.name == *name).cloned();
         found.ok_or_else(|| {
-            unknown("unknown_person", "member", name.as_str(), members.iter().map(|member| &member.person.name))
+            unknown(Code::UnknownPerson, "member", name.as_str(), members.iter().map(|member| &member.person.name))
         })
     }
 }
@@ -130,7 +130,7 @@ fn keep_an_owner(tx: &Tx, owner: Owner) -> Result<()> {
     if tx.members(owner.project.id)?.iter().any(|member| member.access.role == Role::Owner) {
         return Ok(());
     }
-    Err(Error::refused("last_owner", format!("{} would be left with no owner", owner.project.name))
+    Err(Error::refused(Code::LastOwner, format!("{} would be left with no owner", owner.project.name))
         .hint("make someone else an owner first: permitctl member set NAME --role owner"))
 }
 

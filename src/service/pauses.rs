@@ -3,7 +3,7 @@
 use super::actor::Actor;
 use super::{Commit, Saved, Service, Who, policy};
 use crate::analysis::Change;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::guard::{Pause, PauseTarget};
 use crate::model::{Role, limits};
 use crate::store::Tx;
@@ -20,7 +20,7 @@ impl Service {
             let by = actor.member.person.name.clone();
             if actor.member.access.role < Role::Editor {
                 return Err(Error::refused(
-                    "not_an_editor",
+                    Code::NotAnEditor,
                     format!("only an owner or editor can pause, and {by} is a viewer"),
                 )
                 .hint("ask one of them; `permitctl member list` names them"));

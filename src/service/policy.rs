@@ -3,7 +3,7 @@
 use super::actor::{Actor, Owner};
 use super::{Commit, Saved, Service, Who};
 use crate::analysis::{Census, Change, Diff, Edit, Proposal, SetByHand, compare};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::text::{listed, shell_word};
 use crate::model::{ConnectorId, Definition, Digest, Mode, Name, ScopeKind, ScopeName, Time, ToolList, limits};
 use crate::policy::{Agent, Pin, Policy, Reach};
@@ -14,7 +14,7 @@ use crate::store::{Link, Project, ProjectId, Tx};
 const MOST_SEARCHES: usize = 8;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Applying {
+pub struct ApplyOptions {
     /// Remove nothing that the file leaves out.
     pub merge: bool,
     /// Loosen even what was set by hand.
@@ -22,7 +22,7 @@ pub struct Applying {
 }
 
 /// A policy as it is and as it should be: the whole of it, or the same part of each.
-pub(super) struct Revision<'a> {
+pub(super) struct PolicyUpdate<'a> {
     pub reach: Reach,
     pub before: Policy,
     pub after: Policy,
@@ -30,7 +30,7 @@ pub(super) struct Revision<'a> {
 }
 
 pub(super) fn is_unknown_name(error: &Error) -> bool {
-    matches!(error.code, "unknown_tool" | "unknown_agent")
+    matches!(error.code, Code::UnknownTool | Code::UnknownAgent)
 }
 
 /// The part of a policy that `work` failed on cannot suggest the right name, so it fails again on one that can.
@@ -42,7 +42,7 @@ pub(super) fn suggest<T>(
 ) -> Error {
     let more = match reach.names() {
         _ if !is_unknown_name(&error) => return error,
-        _ if error.code == "unknown_agent" => Reach::Agents,
+        _ if error.code == Code::UnknownAgent => Reach::Agents,
         names if names.len() > MOST_SEARCHES => Reach::All,
         names => Reach::Each(names.into_iter().cloned().map(Reach::Near).collect()),
     };
@@ -110,7 +110,7 @@ impl Service {
     }
 
     /// Makes the project match a policy file, in one save.
-    pub fn apply(&mut self, who: &Who, proposal: &Proposal, how: Applying, commit: Commit) -> Result<Saved> {
+    pub fn apply(&mut self, who: &Who, proposal: &Proposal, how: ApplyOptions, commit: Commit) -> Result<Saved> {
         self.save(commit, |tx| {
             let actor = who.actor(tx)?;
             let owner = actor.owner("apply a policy")?;
@@ -119,14 +119,14 @@ impl Service {
             if how.merge {
                 policy_file::check_merged(&after)?;
             }
-            let revision = Revision { reach: Reach::All, before, after, lists: proposal.lists.iter().collect() };
+            let revision = PolicyUpdate { reach: Reach::All, before, after, lists: proposal.lists.iter().collect() };
             revision.save_with(tx, owner, commit, |by_hand, changes| {
                 let held = by_hand.loosened_by(changes);
                 if !held.is_empty() && !how.force {
                     let more = if held.len() > 5 { format!(" (of {} in all)", held.len()) } else { String::new() };
                     let held = listed(held.iter().take(5), "and");
                     let message = format!("nothing was saved: this would loosen what was set by hand on {held}{more}");
-                    return Err(Error::refused("set_by_hand", message)
+                    return Err(Error::refused(Code::SetByHand, message)
                         .hint("put that state in the file, or apply with --force"));
                 }
                 by_hand.remove_applied(&revision.before, &revision.after, changes);
@@ -141,7 +141,8 @@ impl Service {
             let owner = actor.owner("change permissions")?;
             let before = tx.policy(owner.project.id, &Reach::All)?;
             let ((after, notes), named) = (edit.apply(&before)?, edit.named_keys(&before)?);
-            let revision = Revision { reach: Reach::All, before, after, lists: edit.tool_list().into_iter().collect() };
+            let revision =
+                PolicyUpdate { reach: Reach::All, before, after, lists: edit.tool_list().into_iter().collect() };
             let saved = revision.save_with(tx, owner, commit, |by_hand, changes| {
                 by_hand.add_edit(&revision.before, &revision.after, changes);
                 named.iter().for_each(|key| by_hand.add_key(key));
@@ -165,7 +166,7 @@ impl Actor<'_> {
     }
 }
 
-impl Revision<'_> {
+impl PolicyUpdate<'_> {
     /// Saves what a command did.
     pub fn save(&self, tx: &Tx, owner: Owner, commit: Commit) -> Result<Saved> {
         self.save_with(tx, owner, commit, |by_hand, changes| {
@@ -227,7 +228,7 @@ impl Revision<'_> {
             && stored.scopes == after.scopes)
         {
             return Err(
-                Error::failed("store_damaged", "the store did not keep what was written").hint("restore a backup")
+                Error::failed(Code::StoreDamaged, "the store did not keep what was written").hint("restore a backup")
             );
         }
         Ok(())
@@ -241,7 +242,7 @@ impl Revision<'_> {
         let Some((agent, link)) = tx.ties(project)?.into_iter().find(|(agent, _)| is_gone(agent)) else {
             return Ok(());
         };
-        Err(Error::refused("agent_in_use", format!("the agent {agent} is in use by the connection {link}"))
+        Err(Error::refused(Code::AgentInUse, format!("the agent {agent} is in use by the connection {link}"))
             .hint(format!("untie it first: permitctl connection set {} --no-agent", shell_word(&link))))
     }
 
@@ -295,7 +296,7 @@ fn count_save(tx: &Tx, project: ProjectId) -> Result<()> {
         let wait = tx.now.seconds_until(over_at(&recent[0]));
         let message =
             format!("nothing was saved: the project has had {} saves in the last minute", limits::SAVES_PER_MINUTE);
-        return Err(Error::too_many("rate_limited", message)
+        return Err(Error::too_many(Code::RateLimited, message)
             .hint(format!("try again in {wait} seconds, or put many changes in one `set` or `apply`")));
     }
     recent.push(tx.now);

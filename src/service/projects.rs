@@ -3,7 +3,7 @@
 use super::actor::Actor;
 use super::{Commit, Saved, Service, Who};
 use crate::analysis::{Change, Edit};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::guard::Pause;
 use crate::model::{Name, Role, Secret, unknown};
 use crate::policy::{Access, Settings};
@@ -99,7 +99,7 @@ impl Service {
                 }
                 _ => {
                     let keys = policy_keys.keys().map(String::as_str).chain(["public_url", "notify"]);
-                    return Err(unknown("unknown_key", "setting", &key, keys));
+                    return Err(unknown(Code::UnknownKey, "setting", &key, keys));
                 }
             };
             // Either one decides where approval links go, and `public_url` does so for every project.
@@ -129,7 +129,7 @@ impl Service {
 
 fn add_project(tx: &Tx, who: &Who, name: &Name, owner: Person) -> Result<Saved> {
     if tx.project_named(name)?.is_some() {
-        return Err(Error::input("already_exists", format!("the project {name} already exists"))
+        return Err(Error::input(Code::AlreadyExists, format!("the project {name} already exists"))
             .hint("use it, or choose another name"));
     }
     let changes = vec![
@@ -149,7 +149,7 @@ fn add_project(tx: &Tx, who: &Who, name: &Name, owner: Person) -> Result<Saved> 
 fn web_address(text: &str) -> Result<Option<Url>> {
     let parse = || {
         Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-            Error::input("invalid_setting", "the value is not an http or https URL")
+            Error::input(Code::InvalidSetting, "the value is not an http or https URL")
                 .hint("write it like https://example.com, or give '' to clear it")
         })
     };
@@ -160,7 +160,7 @@ fn origin_of(url: &Url) -> Result<String> {
     let origin = url.origin().ascii_serialization();
     if url.as_str().trim_end_matches('/') != origin {
         return Err(Error::input(
-            "invalid_setting",
+            Code::InvalidSetting,
             "public_url is a scheme, a host and perhaps a port, with nothing after them",
         )
         .hint(format!("use {origin}")));

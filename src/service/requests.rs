@@ -1,17 +1,17 @@
-//! Making requests and closing them. Deciding them is in `tokens`.
+//! Making requests. Deciding them is in `tokens`.
 
 use super::actor::event;
-use super::simulate::{Situation, calling_agent};
+use super::closing::about;
+use super::simulate::{CallContext, calling_agent};
 use super::{Commit, Origin, Service};
-use crate::approval::{Asking, Kind, Life, Request, Status, TokenText};
-use crate::error::{Error, Result};
-use crate::guard::{Row, WantedScope};
+use crate::approval::{Kind, Lifecycle, Request, RequestedBy, Status, TokenText};
+use crate::error::{Code, Error, Result};
+use crate::guard::{Reason, WantedScope};
 use crate::model::{Arguments, Digest, Name, Ruling, ScopeName, Time, ToolRef, limits};
 use crate::os;
 use crate::policy::{Policy, Reach, Settings};
-use crate::store::{Event, EventKind, Link, Member, Project, ProjectId, Token, Tx};
+use crate::store::{Event, EventKind, Link, Member, Project, Token, Tx};
 use serde::Serialize;
-use serde_json::json;
 use std::collections::BTreeSet;
 
 /// Where `serve` listens unless told otherwise.
@@ -39,7 +39,7 @@ pub enum Wanted {
 }
 
 /// A caller, looked up.
-pub(super) struct Asker {
+pub(super) struct Requester {
     pub project: Project,
     pub member: Member,
     pub link: Option<Link>,
@@ -70,7 +70,7 @@ impl Ticket {
     }
 }
 
-impl Asker {
+impl Requester {
     pub fn new(tx: &Tx, project: Project, member: Member, link: Option<Link>, account: &str) -> Result<Self> {
         Ok(Self { project, member, link, account: account.to_owned(), digest_key: tx.digest_key()? })
     }
@@ -99,7 +99,7 @@ impl Asker {
         {
             let limit = limits::SIGNATURE_ARGUMENT_BYTES >> 20;
             return Err(Error::input(
-                "too_large",
+                Code::TooLarge,
                 format!("the arguments are larger than the {limit} MiB that can be put up for a signature"),
             )
             .hint("send less in one call"));
@@ -107,12 +107,12 @@ impl Asker {
         let caller = self.caller_key(draft.agent);
         if tx.pending_count(self.project.id, &caller)? >= limits::PENDING_PER_CALLER {
             return Err(Error::too_many(
-                "too_many_pending",
+                Code::TooManyPending,
                 format!("this caller has {} requests pending", limits::PENDING_PER_CALLER),
             )
             .hint("wait until some are decided; `permitctl token review` goes through them"));
         }
-        let asking = Asking {
+        let asking = RequestedBy {
             person: self.member.person.name.clone(),
             connection: self.link.as_ref().map(|link| link.name.clone()),
             agent: draft.agent.clone(),
@@ -125,7 +125,7 @@ impl Asker {
             binding: draft.binding,
             arguments_digest: draft.arguments.map(|(_, digest)| digest),
             asking,
-            life: Life::begin(draft.request.kind(), draft.settings, tx.now),
+            life: Lifecycle::begin(draft.request.kind(), draft.settings, tx.now),
             request: draft.request,
             created_at: tx.now,
             decider: None,
@@ -154,23 +154,26 @@ impl Service {
         self.transact(commit, |tx| {
             let asker = origin.asker(tx)?;
             let link = asker.link.as_ref().ok_or_else(|| {
-                Error::input("missing_connection", "a grant is for a connection").hint("name it with --connection")
+                Error::input(Code::MissingConnection, "a grant is for a connection").hint("name it with --connection")
             })?;
             if let Origin::Person { who, .. } = origin {
                 who.actor(tx)?.require_own(link, "ask for more")?;
             }
             let (policy, tool, missing) = match wanted {
                 Wanted::Tool(tool) => {
-                    let found = Situation::load_or_suggest(tx, &asker.project, Some(link), tool, None)?;
+                    let found = CallContext::load_or_suggest(tx, &asker.project, Some(link), tool, None)?;
                     let case = found.case()?;
                     let decision = case.decide();
                     if decision.ruling() == Ruling::Refuse {
                         let message =
                             format!("no permission would let {} run: {}", found.action.id, case.reason(decision));
-                        return Err(Error::refused("refused", message).hint("only an owner can change that"));
+                        return Err(Error::refused(Code::Refused, message).hint("only an owner can change that"));
                     }
-                    let missing =
-                        if decision.row == Row::Wall { case.caller.missing_scopes(&found.action) } else { Vec::new() };
+                    let missing = if decision.row == Reason::Wall {
+                        case.caller.missing_scopes(&found.action)
+                    } else {
+                        Vec::new()
+                    };
                     (found.policy, Some(found.action.id), missing)
                 }
                 Wanted::Scopes(scopes) => {
@@ -193,36 +196,4 @@ impl Service {
                 .transpose()
         })
     }
-}
-
-/// Fills in which token an event is about.
-pub(super) fn about(token: &Token, event: Event) -> Event {
-    Event {
-        connection: token.asking.connection.as_ref().map(ToString::to_string),
-        tool: token.request.tool().map(ToString::to_string),
-        token: Some(token.text.short().to_owned()),
-        arguments: token.arguments_digest,
-        ..event
-    }
-}
-
-/// Closes a token for a reason other than a decision on it.
-pub(super) fn close_token(tx: &Tx, mut token: Token, status: Status, why: &str) -> Result<()> {
-    token.life = token.life.close(status, tx.now);
-    token.note = Some(why.to_owned());
-    tx.update_token(&token)?;
-    let closed =
-        event(EventKind::Closed, &token.asking.person, &os::account(), json!({ "status": status, "reason": why }));
-    tx.record(token.project, [about(&token, closed)]).map(drop)
-}
-
-/// Closes the chosen tokens among those that are open.
-pub(super) fn close_tokens(
-    tx: &Tx,
-    project: ProjectId,
-    status: Status,
-    why: &str,
-    chosen: impl Fn(&Token) -> bool,
-) -> Result<()> {
-    tx.open_tokens(project)?.into_iter().filter(chosen).try_for_each(|token| close_token(tx, token, status, why))
 }

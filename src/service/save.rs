@@ -3,7 +3,7 @@
 use super::actor::Actor;
 use super::{Service, Who};
 use crate::analysis::Change;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Code, Error, ErrorKind, Result};
 use crate::model::Name;
 use crate::store::{Durability, Event, EventKind, Tx};
 use serde::Serialize;
@@ -54,7 +54,7 @@ impl Service {
         self.transact(commit, |tx| {
             let saved = work(tx)?;
             if matches!(commit, Commit::IfStill(shown) if shown != saved.changes) {
-                return Err(Error::refused("plan_changed", "the project changed after this plan was shown")
+                return Err(Error::refused(Code::PlanChanged, "the project changed after this plan was shown")
                     .hint("run the command again to see the new plan"));
             }
             Ok(saved)

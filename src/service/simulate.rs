@@ -3,10 +3,10 @@
 use super::connections::holds;
 use super::policy::suggest;
 use super::{Service, Who};
-use crate::error::{Error, Result};
-use crate::guard::{Action, Caller, Case, Pause, Rules};
+use crate::error::{Code, Error, Result};
+use crate::guard::{Action, Caller, Case, Pause, Resolver};
 use crate::model::{Autonomy, Digest, Name, ScopeName, ToolRef};
-use crate::policy::{Agent, Policy, Reach};
+use crate::policy::{Agent, Policy, Reach, ServerSetup, Settings};
 use crate::store::{Link, Member, Project, Tx};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub struct Query {
 
 /// A connection as the guard sees it.
 #[derive(Debug, Clone)]
-pub struct Assistant {
+pub struct ConnectionAccess {
     pub name: Name,
     pub project: Name,
     pub agent: Option<Name>,
@@ -31,11 +31,11 @@ pub struct Assistant {
 }
 
 /// All that one decision reads from the store.
-pub(super) struct Situation {
+pub(super) struct CallContext {
     pub policy: Policy,
     pub action: Action,
     pub agent: Name,
-    pub assistant: Option<Assistant>,
+    pub assistant: Option<ConnectionAccess>,
     pub pauses: Vec<Pause>,
 }
 
@@ -43,21 +43,21 @@ pub(super) struct Situation {
 pub struct Snapshot {
     pub revision: i64,
     pub policy: Policy,
-    pub assistants: Vec<Assistant>,
+    pub assistants: Vec<ConnectionAccess>,
     pub pauses: Vec<Pause>,
 }
 
 /// Puts a query to rules that are already loaded, and hands the case to `show`.
 pub fn simulate<T>(
-    rules: &Rules,
+    rules: &Resolver,
     query: &Query,
-    assistant: Option<&Assistant>,
+    assistant: Option<&ConnectionAccess>,
     pauses: &[Pause],
     show: impl FnOnce(&Case) -> T,
 ) -> Result<T> {
     if query.agent.is_some() && query.autonomy.is_some() {
         return Err(
-            Error::input("conflicting_input", "both an agent and an autonomy are given").hint("give one of them")
+            Error::input(Code::ConflictingInput, "both an agent and an autonomy are given").hint("give one of them")
         );
     }
     let action = rules.resolve(&query.tool)?;
@@ -73,7 +73,7 @@ pub(super) fn case<'a>(
     action: &'a Action,
     name: Option<&'a Name>,
     agent: &'a Agent,
-    assistant: Option<&'a Assistant>,
+    assistant: Option<&'a ConnectionAccess>,
 ) -> Case<'a> {
     Case {
         policy,
@@ -85,7 +85,7 @@ pub(super) fn case<'a>(
     }
 }
 
-impl Assistant {
+impl ConnectionAccess {
     pub(super) fn new(project: &Project, link: &Link, policy: &Policy, granted: BTreeSet<ScopeName>) -> Self {
         Self::with(project, link, usable(&link.member, policy, granted))
     }
@@ -105,7 +105,7 @@ pub(super) fn calling_agent(link: Option<&Link>, named: Option<&Name>) -> Name {
     link.and_then(|link| link.agent.as_ref()).or(named).cloned().unwrap_or_else(Agent::default_name)
 }
 
-impl Situation {
+impl CallContext {
     /// `live` is the definition that a running server has for the tool, which may differ from the one on record.
     pub fn load(
         tx: &Tx,
@@ -117,7 +117,7 @@ impl Situation {
     ) -> Result<Self> {
         let agent = calling_agent(link, agent);
         let mut policy = tx.policy_for_call(project.id, tool, &agent)?;
-        let mut action = Rules::new(&policy).resolve(tool)?;
+        let mut action = Resolver::new(&policy).resolve(tool)?;
         if let Some(running) = live {
             action = action.as_served(running);
         }
@@ -126,7 +126,7 @@ impl Situation {
         if let Some(link) = link {
             let needed = action.scopes();
             policy = tx.add_scopes(project.id, policy, &needed)?;
-            assistant = Some(Assistant::new(project, link, &policy, tx.granted_among(link, &needed)?));
+            assistant = Some(ConnectionAccess::new(project, link, &policy, tx.granted_among(link, &needed)?));
         }
         Ok(Self { policy, action, agent, assistant, pauses: tx.pauses(project.id)? })
     }
@@ -142,9 +142,18 @@ impl Situation {
             let agent = calling_agent(link, agent);
             let reach = Reach::Tools(vec![tool.clone()]).and(Reach::Agent(agent.clone()));
             suggest(tx, (project.id, reach), error, |wider| {
-                Rules::new(wider).resolve(tool).and_then(|_| wider.agent(Some(&agent)).map(drop))
+                Resolver::new(wider).resolve(tool).and_then(|_| wider.agent(Some(&agent)).map(drop))
             })
         })
+    }
+
+    /// The server of the tool that is called.
+    pub fn server(&self) -> Result<ServerSetup> {
+        self.policy.server(&self.action.id.connector).cloned()
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.policy.settings
     }
 
     pub fn case(&self) -> Result<Case<'_>> {
@@ -159,8 +168,8 @@ impl Service {
             let actor = who.actor(tx)?;
             let link = query.connection.as_ref().map(|name| actor.link(tx, name)).transpose()?;
             let found =
-                Situation::load_or_suggest(tx, &actor.project, link.as_ref(), &query.tool, query.agent.as_ref())?;
-            simulate(&Rules::new(&found.policy), query, found.assistant.as_ref(), &found.pauses, show)
+                CallContext::load_or_suggest(tx, &actor.project, link.as_ref(), &query.tool, query.agent.as_ref())?;
+            simulate(&Resolver::new(&found.policy), query, found.assistant.as_ref(), &found.pauses, show)
         })
     }
 
@@ -171,7 +180,8 @@ impl Service {
             let policy = tx.policy(project.id, &Reach::All)?;
             let usable = |member: &Member, granted| usable(member, &policy, granted);
             let links = if with_assistants { tx.each_grant(project.id, None, usable)? } else { Vec::new() };
-            let assistants = links.into_iter().map(|(link, usable)| Assistant::with(&project, &link, usable)).collect();
+            let assistants =
+                links.into_iter().map(|(link, usable)| ConnectionAccess::with(&project, &link, usable)).collect();
             Ok(Snapshot { revision: project.revision, policy, assistants, pauses: tx.pauses(project.id)? })
         })
     }

@@ -3,9 +3,9 @@
 use super::Ticket;
 use super::actor::Actor;
 use super::connections::holds;
-use crate::approval::{Asking, Kind, Request, Status, next_step, summary};
+use crate::approval::{Kind, Request, RequestedBy, Status, next_step, summary};
 use crate::error::Result;
-use crate::guard::{Rules, WantedScope};
+use crate::guard::{Resolver, WantedScope};
 use crate::model::{Arguments, Name, ScopeName, Signer, Time, ToolId, ToolRef};
 use crate::policy::Settings;
 use crate::store::{EventKind, Token, Tx};
@@ -18,7 +18,7 @@ pub struct TokenView {
     pub ticket: Ticket,
     pub project: Name,
     #[serde(flatten)]
-    pub asking: Asking,
+    pub asking: RequestedBy,
     pub tool: Option<ToolId>,
     /// For a grant, it is about the tool that the assistant was trying to use.
     pub money: bool,
@@ -75,7 +75,7 @@ impl Actor<'_> {
 
     fn moves_money(&self, tx: &Tx, token: &Token, tool: &ToolId) -> Result<(bool, Settings)> {
         let policy = tx.policy_for_call(self.project.id, &ToolRef::Full(tool.clone()), &token.asking.agent)?;
-        let money = Rules::new(&policy).action(tool).is_some_and(|action| action.money);
+        let money = Resolver::new(&policy).action(tool).is_some_and(|action| action.money);
         Ok((money, policy.settings))
     }
 

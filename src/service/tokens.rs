@@ -1,11 +1,11 @@
 //! Finding, listing and deciding requests.
 
 use super::actor::Actor;
+use super::closing::about;
 use super::connections::require_held;
-use super::requests::about;
 use super::{Commit, Proof, Service, TokenView, Who};
 use crate::approval::{Kind, Request, Status, TokenText, beyond_sign_in, next_step};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::guard::Pause;
 use crate::model::limits;
 use crate::store::{EventKind, Token, Tx};
@@ -83,7 +83,7 @@ impl Service {
         commit: Commit,
     ) -> Result<Vec<TokenView>> {
         if matches!(answer, Answer::Deny { note: Some(note) } if note.len() > limits::NOTE_BYTES) {
-            return Err(Error::input("too_large", format!("the note is longer than {} bytes", limits::NOTE_BYTES))
+            return Err(Error::input(Code::TooLarge, format!("the note is longer than {} bytes", limits::NOTE_BYTES))
                 .hint("shorten it"));
         }
         let answered = self.transact(commit, |tx| {
@@ -106,7 +106,7 @@ impl Service {
             }
             Ok(views)
         });
-        if answered.as_ref().is_err_and(|error| error.code == Status::Expired.as_str()) {
+        if answered.as_ref().is_err_and(|error| error.code == Code::Expired) {
             self.write(|tx| tx.set_clock())?;
         }
         answered
@@ -124,8 +124,10 @@ fn find<'a>(tx: &Tx, actors: &'a [Actor<'a>], typed: &TokenText) -> Result<(&'a 
     }
     match found.pop() {
         Some(only) if found.is_empty() => Ok(only),
-        Some(_) => Err(Error::input("ambiguous_token", "more than one token starts like that").hint("give more of it")),
-        None => Err(Error::refused("unknown_token", "there is no such request")
+        Some(_) => {
+            Err(Error::input(Code::AmbiguousToken, "more than one token starts like that").hint("give more of it"))
+        }
+        None => Err(Error::refused(Code::UnknownToken, "there is no such request")
             .hint("check the token or link, and who you act as; `permitctl token list` shows yours")),
     }
 }
@@ -143,7 +145,7 @@ impl Actor<'_> {
                 person.name,
                 self.member.access.role
             );
-            return Err(Error::refused("not_a_signer", message).hint("send them the link"));
+            return Err(Error::refused(Code::NotASigner, message).hint("send them the link"));
         }
         let settings = tx.settings(self.project.id)?;
         let (life, event, note) = match answer {
@@ -151,7 +153,7 @@ impl Actor<'_> {
             Answer::Deny { note } => (token.life.decline(&settings, tx.now), EventKind::Declined, note.clone()),
         };
         token.life =
-            life.map_err(|status| Error::refused(status.as_str(), next_step(kind, status)).at(token.text.short()))?;
+            life.map_err(|status| Error::refused(status.into(), next_step(kind, status)).at(token.text.short()))?;
         (token.decider, token.note) = (Some(person.clone()), note.filter(|note| !note.trim().is_empty()));
         tx.update_token(token)?;
         tx.record(self.project.id, [about(token, self.event(event, json!({ "kind": kind, "note": token.note })))])?;
@@ -169,7 +171,7 @@ impl Actor<'_> {
     fn add_granted_scopes(&self, tx: &Tx, token: &Token) -> Result<()> {
         let link = token.connection.map(|connection| tx.link(self.project.id, connection)).transpose()?.flatten();
         let (Some(link), Request::Grant { scopes, .. }) = (link, &token.request) else {
-            return Err(Error::refused("disconnected", next_step(token.request.kind(), Status::Disconnected)));
+            return Err(Error::refused(Code::Disconnected, next_step(token.request.kind(), Status::Disconnected)));
         };
         let wanted: Vec<_> = scopes.iter().map(|wanted| wanted.scope.clone()).collect();
         require_held(&link, &tx.add_scopes(self.project.id, Default::default(), &wanted)?, wanted.iter())?;

@@ -13,7 +13,7 @@ const LAST_SEQ: i64 = (1 << SEQ_BITS) - 1;
 const RECENT_ROWS: u32 = 200;
 
 keyword! {
-    EventKind, "event", "unknown_event" {
+    EventKind, "event", UnknownEvent {
         Change = "change", Request = "request", Approved = "approved", Declined = "declined", Closed = "closed",
         Call = "call", Outcome = "outcome", Login = "login", Pruned = "pruned",
     }

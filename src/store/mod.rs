@@ -25,7 +25,7 @@ pub use projects::{Project, ProjectId};
 pub use tokens::Token;
 pub use wire_names::Namespace;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::Time;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use std::cell::Cell;
@@ -133,16 +133,18 @@ impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
         let (code, problem, fix) = match cause.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-                ("store_locked", "is locked by another writer", "try again, or end the process that holds it")
+                (Code::StoreLocked, "is locked by another writer", "try again, or end the process that holds it")
             }
-            Some(ErrorCode::DiskFull) => ("store_full", "has no room to grow", "free some disk space"),
-            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
-                ("store_unwritable", "cannot be opened for writing", "check the permissions of the file and its folder")
-            }
+            Some(ErrorCode::DiskFull) => (Code::StoreFull, "has no room to grow", "free some disk space"),
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => (
+                Code::StoreUnwritable,
+                "cannot be opened for writing",
+                "check the permissions of the file and its folder",
+            ),
             Some(ErrorCode::SystemIoFailure) => {
-                ("store_failed", "could not be read or written", "check the disk and its free space")
+                (Code::StoreFailed, "could not be read or written", "check the disk and its free space")
             }
-            _ => ("store_damaged", "is damaged, or not a permitctl store", "check the path, or restore a backup"),
+            _ => (Code::StoreDamaged, "is damaged, or not a permitctl store", "check the path, or restore a backup"),
         };
         Self::failed(code, format!("the store {problem} ({cause})")).hint(fix)
     }

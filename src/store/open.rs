@@ -1,7 +1,7 @@
 //! Opening, creating and migrating the file.
 
 use super::Durability;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::os;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use std::cell::Cell;
@@ -42,7 +42,7 @@ pub struct Store {
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         if path.try_exists().is_ok_and(|exists| !exists) {
-            return Err(Error::failed("no_store", format!("there is no store at {}", path.display()))
+            return Err(Error::failed(Code::NoStore, format!("there is no store at {}", path.display()))
                 .hint("check the path, or make one with: permitctl init PROJECT"));
         }
         Self::connect(path, false).map_err(|error| error.at(path.display()))
@@ -53,7 +53,7 @@ impl Store {
         // SQLite gives its side files the mode of the main one.
         match os::create_private(path) {
             Err(cause) if !path.is_file() => {
-                Err(Error::failed("store_unwritable", format!("cannot make the store: {cause}"))
+                Err(Error::failed(Code::StoreUnwritable, format!("cannot make the store: {cause}"))
                     .hint("choose another place with --store"))
             }
             _ => Self::connect(path, true),
@@ -118,7 +118,11 @@ impl Store {
         // One step, so the copy is a single read transaction.
         match rusqlite::backup::Backup::new(&self.db, &mut copy)?.step(-1)? {
             rusqlite::backup::StepResult::Done => {}
-            _ => return Err(Error::failed("store_locked", "the store is locked by another process").hint("try again")),
+            _ => {
+                return Err(
+                    Error::failed(Code::StoreLocked, "the store is locked by another process").hint("try again")
+                );
+            }
         }
         drop(copy);
         Self::connect(target, false)
@@ -132,14 +136,14 @@ fn version(db: &Connection, may_be_empty: bool) -> Result<usize> {
     if pragma("application_id")? != APPLICATION_ID {
         let is_empty = version == 0 && db.query_row("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))?;
         if !(is_empty && may_be_empty) {
-            return Err(Error::failed("not_a_store", "this file is not a permitctl store")
+            return Err(Error::failed(Code::NotAStore, "this file is not a permitctl store")
                 .hint("check the path, or make a store with: permitctl init PROJECT"));
         }
     }
     if version > MIGRATIONS.len() {
         let message =
             format!("the store has format {version}, from a newer release; this one knows up to {}", MIGRATIONS.len());
-        return Err(Error::failed("store_too_new", message).hint("upgrade permitctl; the store was not touched"));
+        return Err(Error::failed(Code::StoreTooNew, message).hint("upgrade permitctl; the store was not touched"));
     }
     Ok(version)
 }

@@ -2,7 +2,7 @@
 
 use super::people::person;
 use super::{Person, PersonId, ProjectId, Tx};
-use crate::approval::{Login, SessionLife, Tries};
+use crate::approval::{Login, SessionLifecycle, Tries};
 use crate::error::Result;
 use crate::model::{Digest, Time};
 
@@ -16,14 +16,14 @@ pub struct Invitation {
 }
 
 impl Tx<'_> {
-    pub fn session(&self, digest: Digest) -> Result<Option<(Person, SessionLife)>> {
+    pub fn session(&self, digest: Digest) -> Result<Option<(Person, SessionLifecycle)>> {
         let sql = "SELECT id, name, started_at, opened_for FROM sessions JOIN people ON id = person WHERE digest = ?1";
         self.maybe(sql, [digest], |row| {
-            Ok((person(row)?, SessionLife { started_at: row.get(2)?, opened_for: row.get(3)? }))
+            Ok((person(row)?, SessionLifecycle { started_at: row.get(2)?, opened_for: row.get(3)? }))
         })
     }
 
-    pub fn add_session(&self, digest: Digest, person: PersonId, life: &SessionLife) -> Result<()> {
+    pub fn add_session(&self, digest: Digest, person: PersonId, life: &SessionLifecycle) -> Result<()> {
         self.run("INSERT INTO sessions VALUES (?1, ?2, ?3, ?4)", (digest, person, life.started_at, &life.opened_for))
             .map(drop)
     }

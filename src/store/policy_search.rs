@@ -4,7 +4,7 @@ use super::policy_load::{Loader, select_tools};
 use super::{ProjectId, Tx};
 use crate::analysis::Census;
 use crate::error::Result;
-use crate::model::{ConnectorId, Name, Pattern, Slip, ToolRef};
+use crate::model::{ConnectorId, Name, Pattern, ToolRef, Typo};
 use crate::policy::{Reach, catalogue};
 use std::collections::BTreeMap;
 
@@ -81,13 +81,13 @@ impl Loader<'_> {
     /// A suggestion from the tool's own connector comes before any other.
     pub(super) fn near(&mut self, typed: &ToolRef) -> Result<()> {
         if let ToolRef::Full(id) = typed {
-            let slip = Slip::new(id.name.key());
+            let slip = Typo::new(id.name.key());
             let names = self.names_in(&id.connector, usize::MAX, |key| slip.distance(key).is_some())?;
             if !names.is_empty() {
                 return names.iter().try_for_each(|name| self.exact(&id.connector.tool(name)));
             }
         }
-        let (tx, slips) = (self.tx, Vec::from_iter(typed.meanings().map(Slip::new)));
+        let (tx, slips) = (self.tx, Vec::from_iter(typed.meanings().map(Typo::new)));
         // For each meaning, the nearest names so far.
         let mut nearest = vec![(usize::MAX, Vec::new()); slips.len()];
         tx.each("SELECT DISTINCT key FROM tools WHERE project = ?1", [self.project], |row| {

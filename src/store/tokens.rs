@@ -2,7 +2,7 @@
 
 use super::values::{Json, json};
 use super::{ConnectionId, Person, PersonId, ProjectId, Tx};
-use crate::approval::{Asking, Life, Request, TokenText};
+use crate::approval::{Lifecycle, Request, RequestedBy, TokenText};
 use crate::error::Result;
 use crate::model::{Arguments, Digest, Time};
 use rusqlite::Row;
@@ -16,9 +16,9 @@ pub struct Token {
     /// A digest of all that the token is bound to.
     pub binding: Digest,
     pub arguments_digest: Option<Digest>,
-    pub asking: Asking,
+    pub asking: RequestedBy,
     pub request: Request,
-    pub life: Life,
+    pub life: Lifecycle,
     pub created_at: Time,
     pub decider: Option<Person>,
     pub note: Option<String>,
@@ -54,7 +54,7 @@ fn token(row: &Row) -> rusqlite::Result<Token> {
         arguments_digest: row.get(5)?,
         asking: json(row, 6)?,
         request: json(row, 7)?,
-        life: Life { written: row.get(8)?, expires_at: row.get(9)?, closed_at: row.get(10)? },
+        life: Lifecycle { written: row.get(8)?, expires_at: row.get(9)?, closed_at: row.get(10)? },
         created_at: row.get(11)?,
         decider: row.get::<_, Option<_>>(12)?.zip(row.get(13)?).map(|(id, name)| Person { id, name }),
         note: row.get(14)?,

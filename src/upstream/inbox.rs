@@ -2,7 +2,7 @@
 
 use super::NOT_SENT;
 use super::mask::Mask;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::Name;
 use crate::model::text::harmless;
 use crate::protocol::{self, Answer, Fault, Message, Object, meta};
@@ -238,7 +238,7 @@ impl Inbox {
     }
 
     pub fn failure(&self, what: impl Display) -> Error {
-        Error::failed("server_failed", format!("the server {} {what}", self.name))
+        Error::failed(Code::ServerFailed, format!("the server {} {what}", self.name))
     }
 
     pub fn unreachable(&self, what: impl Display) -> Error {
@@ -248,7 +248,7 @@ impl Inbox {
 
 /// The same failure, for a request that the server may have acted on.
 pub fn maybe_sent(error: Error) -> Error {
-    if error.code == NOT_SENT { Error { code: "server_failed", ..error } } else { error }
+    if error.code == NOT_SENT { Error { code: Code::ServerFailed, ..error } } else { error }
 }
 
 fn shortened(text: &str) -> String {

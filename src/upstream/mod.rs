@@ -10,7 +10,7 @@ pub mod webhook;
 
 pub use inbox::{Log, Progress};
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{Arguments, Definition, Digest, Name, Secret, ToolList, limits};
 use crate::policy::{Server, Transport};
 use crate::protocol::headers::{self, Mirror};
@@ -27,7 +27,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
 /// The code of an error after which the server is known not to have taken the request.
-pub const NOT_SENT: &str = "server_unreachable";
+pub const NOT_SENT: Code = Code::ServerUnreachable;
 /// A short time-out is meant for calls, and must leave a server time to start.
 const LEAST_START_TIME: Duration = Duration::from_secs(10);
 /// The pause before a stream that a server ended is asked for again.
@@ -86,7 +86,7 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
 
 pub fn runtime_with(before_sleep: impl Fn() + Send + Sync + 'static) -> Result<tokio::runtime::Runtime> {
     let built = tokio::runtime::Builder::new_current_thread().enable_all().on_thread_park(before_sleep).build();
-    built.map_err(|cause| Error::failed("failed", format!("cannot start the event loop: {cause}")))
+    built.map_err(|cause| Error::failed(Code::Failed, format!("cannot start the event loop: {cause}")))
 }
 
 /// Starts a server, reads its tools and stops it.
@@ -294,7 +294,7 @@ impl Upstream {
 
     fn silent(&self, waited: Duration) -> Error {
         Error {
-            code: "server_timeout",
+            code: Code::ServerTimeout,
             ..self.inbox.failure(format!("did not answer in {} seconds", waited.as_secs()))
         }
     }
@@ -370,7 +370,7 @@ fn add_page(inbox: &Inbox, json: &str, mut list: Listing, mirrors: bool) -> Resu
         let added = Definition::new(tool.to_owned()).and_then(|definition| {
             if mirrors && Mirror::all_in(tool.get()).is_none() {
                 return Err(Error::input(
-                    "invalid_tool_list",
+                    Code::InvalidToolList,
                     format!("{} has an illegal x-mcp-header", definition.name),
                 ));
             }

@@ -1,7 +1,7 @@
 //! The `notify` webhook, in the form that Slack and Mattermost both take.
 
 use super::client::Client;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::Secret;
 use crate::model::text::harmless;
 use crate::protocol::headers;
@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 /// Tells the webhook of a request that waits at `link`.
 pub async fn announce(url: &Secret, summary: &str, link: &str) -> Result<()> {
-    let failed = |cause: String| Error::failed("notify_failed", format!("the notify webhook failed: {cause}"));
+    let failed = |cause: String| Error::failed(Code::NotifyFailed, format!("the notify webhook failed: {cause}"));
     let body = json!({ "text": format!("A signature is needed: {}\n{link}", as_code(summary)) });
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(headers::JSON))]);
     let client = Client::new(url.expose(), HeaderMap::new()).map_err(failed)?;

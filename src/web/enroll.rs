@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::render::{Frame, Problem, Reply};
 use crate::approval::{Authenticator, PASSWORD_LENGTH};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::Secret;
 use crate::os;
 use crate::service::pages::InvitationView;
@@ -48,7 +48,7 @@ impl Picture {
 
     fn of(text: &str) -> Result<Self> {
         let code = QrCode::with_error_correction_level(text, EcLevel::L)
-            .map_err(|cause| Error::failed("page_failed", cause.to_string()))?;
+            .map_err(|cause| Error::failed(Code::PageFailed, cause.to_string()))?;
         let width = code.width();
         let dark = code.into_colors().into_iter().enumerate().filter(|(_, colour)| *colour == Color::Dark);
         let square = |(at, _)| format!("M{} {}h1v1h-1z", at % width + Self::MARGIN, at / width + Self::MARGIN);
@@ -85,7 +85,7 @@ pub fn choose_password(cx: &mut Context) -> Result<Reply> {
     let chosen = if fields.get("password") == fields.get("again") {
         cx.service.begin_invited(&link(cx), &browser, &Secret::new(fields.get("password")))
     } else {
-        Err(Error::input("passwords_differ", "the two passwords differ").hint("type the same one twice"))
+        Err(Error::input(Code::PasswordsDiffer, "the two passwords differ").hint("type the same one twice"))
     };
     match chosen {
         Ok(()) => Ok(Reply::redirect(&address(cx))),

@@ -1,7 +1,7 @@
 //! What keeps other sites out: headers, the checks on Host and Origin, cookies and form tokens.
 
 use super::visit::Visit;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{Digest, Secret};
 use cookie::{Cookie, SameSite, time::Duration};
 use std::net::SocketAddr;
@@ -60,7 +60,7 @@ impl Origins {
         // Any other name that leads here may be a stranger's, pointed at this address.
         let host = visit.header("host").unwrap_or_default();
         if !["http", "https"].iter().any(|scheme| self.allows(&format!("{scheme}://{host}"))) {
-            return Err(Error::refused("wrong_host", "these pages are not served under this address")
+            return Err(Error::refused(Code::WrongHost, "these pages are not served under this address")
                 .hint("an owner sets it with: permitctl project set public_url https://HOST"));
         }
         // With no referrer, browsers give our own forms the origin `null`; the form token stands behind both checks.
@@ -115,6 +115,9 @@ pub fn is_same(secret: &str, given: &str) -> bool {
 }
 
 fn foreign_form() -> Error {
-    Error::refused("foreign_form", "this form is out of date, or did not come from this site, so nothing was changed")
-        .hint("open the page again, with cookies allowed")
+    Error::refused(
+        Code::ForeignForm,
+        "this form is out of date, or did not come from this site, so nothing was changed",
+    )
+    .hint("open the page again, with cookies allowed")
 }

@@ -1,6 +1,6 @@
 //! Replies: pages, redirects, and errors in words for a browser.
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Code, Error, ErrorKind, Result};
 use crate::guard::Pause;
 use crate::model::Name;
 use crate::model::text::{harmless, harmless_lines};
@@ -69,7 +69,7 @@ impl Reply {
 
     /// A page that may be showing a problem, and then has its status.
     pub fn form(page: &impl Template, problem: Option<&Problem>) -> Result<Self> {
-        let body = page.render().map_err(|cause| Error::failed("page_failed", cause.to_string()))?;
+        let body = page.render().map_err(|cause| Error::failed(Code::PageFailed, cause.to_string()))?;
         Ok(Self { status: problem.map_or(StatusCode::OK, |problem| problem.status), ..Self::text(HTML, body) })
     }
 
@@ -94,7 +94,7 @@ impl Problem {
 }
 
 pub fn no_page() -> Error {
-    Error::refused("unknown_page", "there is no such page")
+    Error::refused(Code::UnknownPage, "there is no such page")
 }
 
 pub fn failure(frame: Frame, error: &Error) -> Reply {
@@ -114,7 +114,7 @@ fn explain(error: &Error) -> (StatusCode, &'static str, String) {
             "Something went wrong",
             Some("That could not be done. Try again in a moment; if it goes on, the server's log says why."),
         ),
-        ("unknown_token", _) => (
+        (Code::UnknownToken, _) => (
             StatusCode::NOT_FOUND,
             "No such request",
             Some(
@@ -122,16 +122,17 @@ fn explain(error: &Error) -> (StatusCode, &'static str, String) {
                  If it is for another of your names, sign out and open it again.",
             ),
         ),
-        ("unknown_invitation", _) => (StatusCode::NOT_FOUND, "This invitation is closed", None),
-        ("unknown_page" | "unknown_project" | "unknown_person" | "unknown_connection" | "not_a_member", _) => {
-            (StatusCode::NOT_FOUND, "No such page", Some("There is nothing here that you can open."))
-        }
-        ("code_required", _) => {
+        (Code::UnknownInvitation, _) => (StatusCode::NOT_FOUND, "This invitation is closed", None),
+        (
+            Code::UnknownPage | Code::UnknownProject | Code::UnknownPerson | Code::UnknownConnection | Code::NotAMember,
+            _,
+        ) => (StatusCode::NOT_FOUND, "No such page", Some("There is nothing here that you can open.")),
+        (Code::CodeRequired, _) => {
             (StatusCode::FORBIDDEN, "A code is needed", Some("This takes a code. Enter one from your authenticator."))
         }
-        ("wrong_host", _) => (StatusCode::MISDIRECTED_REQUEST, "Wrong address", None),
-        ("body_too_large", _) => (StatusCode::PAYLOAD_TOO_LARGE, "That was too much", None),
-        ("too_slow", _) => (StatusCode::REQUEST_TIMEOUT, "That took too long", None),
+        (Code::WrongHost, _) => (StatusCode::MISDIRECTED_REQUEST, "Wrong address", None),
+        (Code::BodyTooLarge, _) => (StatusCode::PAYLOAD_TOO_LARGE, "That was too much", None),
+        (Code::TooSlow, _) => (StatusCode::REQUEST_TIMEOUT, "That took too long", None),
         (_, ErrorKind::Input) => (StatusCode::BAD_REQUEST, "That did not work", None),
         (_, ErrorKind::Refused) => (StatusCode::FORBIDDEN, "That was refused", None),
         (_, ErrorKind::TooMany) => (StatusCode::TOO_MANY_REQUESTS, "Try again later", None),

@@ -5,7 +5,7 @@ use super::context::Context;
 use super::render::{Frame, Problem, Reply};
 use super::{connection, routes};
 use crate::approval::{Kind, Status, TokenText};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::limits;
 use crate::service::pages::Session;
 use crate::service::{Answer, TokenView};
@@ -73,7 +73,7 @@ impl Approval<'_> {
 }
 
 fn token(cx: &Context) -> Result<TokenText> {
-    routes::token_in(cx.visit.uri.path()).ok_or_else(|| Error::refused("unknown_token", "there is no such request"))
+    routes::token_in(cx.visit.uri.path()).ok_or_else(|| Error::refused(Code::UnknownToken, "there is no such request"))
 }
 
 fn page(cx: &mut Context, session: &Session, problem: Option<&Problem>) -> Result<Reply> {
@@ -106,7 +106,7 @@ pub fn decide(cx: &mut Context, session: &Session) -> Result<Reply> {
     let answer = match fields.get("answer") {
         "approve" => Answer::Approve,
         "deny" => Answer::Deny { note: Some(fields.get("note").replace("\r\n", "\n")) },
-        _ => return Err(Error::input("usage", "the form said neither approve nor deny")),
+        _ => return Err(Error::input(Code::Usage, "the form said neither approve nor deny")),
     };
     match cx.service.answer_in(session, &token, &answer, fields.code()) {
         Ok(()) => Ok(Reply::redirect(&routes::address(&token.link(""), &[("decided", "now")]))),

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::render::{Frame, Problem, Reply};
 use super::routes::{self, destination};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::Secret;
 use crate::os;
 use crate::service::pages::Credentials;
@@ -43,7 +43,7 @@ pub fn instead(cx: &mut Context) -> Result<Reply> {
     let visit = cx.visit;
     let next = destination(visit.uri.path_and_query().map_or("/", |address| address.as_str()));
     if visit.is_post() {
-        let ended = Error::refused("signed_out", "you are no longer signed in, so nothing was changed");
+        let ended = Error::refused(Code::SignedOut, "you are no longer signed in, so nothing was changed");
         return form(cx, next, "", Some(&Problem::of(ended)?));
     }
     // A link followed from a chat or a mail comes without its strict cookies. A step from our own page has them.

@@ -1,6 +1,6 @@
 //! A limit on failed sign-ins from one address, whichever names they try.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,7 +16,7 @@ pub struct Throttle(Mutex<HashMap<IpAddr, (Instant, u32)>>);
 impl Throttle {
     pub fn admit(&self, client: IpAddr) -> Result<()> {
         if self.current().get(&network(client)).is_some_and(|(_, failures)| *failures >= FAILURES) {
-            return Err(Error::too_many("too_many_tries", "too many wrong tries came from your address")
+            return Err(Error::too_many(Code::TooManyTries, "too many wrong tries came from your address")
                 .hint("try again in a minute"));
         }
         Ok(())

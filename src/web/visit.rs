@@ -1,7 +1,7 @@
 //! One request, read in full.
 
 use super::routes;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::Secret;
 use axum::extract::{ConnectInfo, Request};
 use axum::http::{HeaderMap, Method, Uri, header};
@@ -53,8 +53,8 @@ impl Visit {
         let (head, body) = request.into_parts();
         let body = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, BODY_BYTES)).await;
         let body = body
-            .map_err(|_| Error::input("too_slow", "the form took too long to arrive"))?
-            .map_err(|_| Error::input("body_too_large", "the form was too large, or was cut off"))?;
+            .map_err(|_| Error::input(Code::TooSlow, "the form took too long to arrive"))?
+            .map_err(|_| Error::input(Code::BodyTooLarge, "the form was too large, or was cut off"))?;
         let peer = head.extensions.get::<ConnectInfo<SocketAddr>>();
         Ok(Self {
             peer: peer.map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip()),

@@ -1,6 +1,6 @@
 //! Blocking work, a few jobs at a time, each with a connection to the store.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::service::{Pool, Service};
 use std::path::Path;
 use std::sync::Arc;
@@ -40,7 +40,7 @@ impl Workers {
             Lane::Hashing => self.hashing.clone(),
         };
         let Ok(Ok(place)) = tokio::time::timeout(QUEUE_PATIENCE, places.acquire_owned()).await else {
-            return Err(Error::too_many("busy", "the server is busy").hint("try again in a moment"));
+            return Err(Error::too_many(Code::Busy, "the server is busy").hint("try again in a moment"));
         };
         let pool = self.pool.clone();
         let job = tokio::task::spawn_blocking(move || {
@@ -48,6 +48,6 @@ impl Workers {
             let _place = place;
             pool.with(work)
         });
-        job.await.map_err(|cause| Error::failed("page_failed", cause.to_string()))?
+        job.await.map_err(|cause| Error::failed(Code::PageFailed, cause.to_string()))?
     }
 }

@@ -181,7 +181,7 @@ fn a_confirmed_save_fails_if_its_plan_has_changed() {
     let edit = Edit::Set(vec!["pr.create".parse().unwrap()], "allow".parse().unwrap());
     let plan = service.edit(&who, &edit, Commit::DryRun).unwrap();
     shop.ok("set pr.create off");
-    assert_eq!(service.edit(&who, &edit, Commit::IfStill(&plan.changes)).unwrap_err().code, "plan_changed");
+    assert_eq!(service.edit(&who, &edit, Commit::IfStill(&plan.changes)).unwrap_err().code.as_str(), "plan_changed");
     assert_eq!(shop.state("pr.create"), "off set");
 }
 

@@ -56,7 +56,10 @@ fn the_code_of_a_sign_in_covers_its_request_for_five_minutes() {
         let secret = sign_in(&site, Some(token.clone()));
         let mut later = at(&site, seconds);
         let session = later.session("tester", &secret).unwrap().unwrap();
-        assert_eq!(later.answer_in(&session, &token, &Answer::Approve, "").err().map(|error| error.code), error);
+        assert_eq!(
+            later.answer_in(&session, &token, &Answer::Approve, "").err().map(|error| error.code.as_str()),
+            error
+        );
     }
 }
 
@@ -71,7 +74,7 @@ fn the_delay_grows_alike_for_a_known_and_an_unknown_name() {
             service.sign_in("tester", &given, None).unwrap_err()
         });
         assert_eq!(known, unknown);
-        known.code == "too_many_tries"
+        known.code.as_str() == "too_many_tries"
     });
     assert_eq!(answers, [false, false, false, false, false, true, false, true, false]);
 }

@@ -6,7 +6,7 @@ use permitctl::analysis::Edit;
 use permitctl::approval::{Login, Status, TokenText};
 use permitctl::error::Result;
 use permitctl::model::{Mode, Ruling, Secret, Time};
-use permitctl::service::{Answer, Call, Commit, ConnectionEdit, Guarded, Origin, Proof, TokenView, Who};
+use permitctl::service::{Answer, Authorization, Call, Commit, ConnectionEdit, Origin, Proof, TokenView, Who};
 use std::sync::atomic::Ordering;
 use totp_rs::Totp;
 
@@ -15,7 +15,7 @@ const MINUTE: i64 = 60 * SECOND;
 const DAY: i64 = 1_440 * MINUTE;
 
 impl Shop {
-    fn call(&mut self, connection: Option<&str>) -> Guarded {
+    fn call(&mut self, connection: Option<&str>) -> Authorization {
         let connection = connection.map(parse);
         let call =
             Call { tool: &parse("pr.create"), arguments: &parse(r#"{"title":"fake-123"}"#), agent: None, live: None };
@@ -45,7 +45,7 @@ impl Shop {
     }
 
     fn try_code(&mut self, code: &str) -> &'static str {
-        self.service.verify_code(&self.who, code).map_or_else(|error| error.code, |_| "right")
+        self.service.verify_code(&self.who, code).map_or_else(|error| error.code.as_str(), |_| "right")
     }
 
     fn save(&mut self, round: usize) -> Result<()> {
@@ -63,8 +63,8 @@ fn a_signature_waits_signature_minutes_and_expiry_is_no_denial() {
     shop.pass(1);
     let view = shop.view(&token);
     assert!(view.ticket.status == Status::Expired && view.message.contains("Repeat the call"));
-    assert_eq!(shop.answer(&token, Answer::Approve).unwrap_err().code, "expired");
-    assert_eq!(shop.answer(&token, Answer::Deny { note: None }).unwrap_err().code, "expired");
+    assert_eq!(shop.answer(&token, Answer::Approve).unwrap_err().code.as_str(), "expired");
+    assert_eq!(shop.answer(&token, Answer::Deny { note: None }).unwrap_err().code.as_str(), "expired");
     assert!(shop.service.open_tokens(&shop.who).unwrap().is_empty());
     assert_ne!(shop.ask(), token);
 }
@@ -162,10 +162,10 @@ fn the_thirty_saves_are_counted_over_any_sixty_seconds() {
     }
     assert!(shop.save(0).unwrap_err().to_string().contains("in 30 seconds"));
     shop.pass(30 * SECOND - 1);
-    assert_eq!(shop.save(0).unwrap_err().code, "rate_limited");
+    assert_eq!(shop.save(0).unwrap_err().code.as_str(), "rate_limited");
     shop.pass(1);
     shop.save(0).unwrap();
-    assert_eq!(shop.save(1).unwrap_err().code, "rate_limited");
+    assert_eq!(shop.save(1).unwrap_err().code.as_str(), "rate_limited");
 }
 
 #[test]
@@ -215,7 +215,7 @@ fn a_clock_that_ran_far_ahead_closes_what_is_open_and_leaves_the_store_usable() 
     (0..30).for_each(|round| shop.save(round).unwrap());
     let token = shop.ask();
     shop.pass(-400 * DAY);
-    assert_eq!(shop.answer(&token, Answer::Approve).unwrap_err().code, "expired");
+    assert_eq!(shop.answer(&token, Answer::Approve).unwrap_err().code.as_str(), "expired");
     assert!(shop.view(&token).note.unwrap().contains("clock was set back"));
     shop.save(0).unwrap();
     let token = shop.ask();

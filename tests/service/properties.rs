@@ -4,16 +4,16 @@ use crate::common::PASSWORD;
 use crate::model::{AGENTS, World, id, random_scopes, read};
 use crate::{Shop, parse, seeds};
 use permitctl::analysis::{Census, Diff, Edit, Proposal, changes, compare};
-use permitctl::guard::{Case, Rules};
+use permitctl::guard::{Case, Resolver};
 use permitctl::model::{ScopeName, Secret, ToolId, ToolList};
 use permitctl::policy::{Policy, Reach, Server};
 use permitctl::policy_file::{Depth, print};
 use permitctl::service::gateway::{Offer, lists_differ};
-use permitctl::service::{Applying, Assistant, Commit, ConnectionEdit, Query, Saved, simulate};
+use permitctl::service::{ApplyOptions, Commit, ConnectionAccess, ConnectionEdit, Query, Saved, simulate};
 use serde_json::{json, value::RawValue};
 use std::sync::Arc;
 
-const FORCED: Applying = Applying { merge: false, force: true };
+const FORCED: ApplyOptions = ApplyOptions { merge: false, force: true };
 
 fn query(action: (&str, &str), agent: usize, connected: bool) -> Query {
     Query {
@@ -32,8 +32,8 @@ fn in_words(case: &Case) -> String {
 fn from_file(policy: &Policy, action: (&str, &str), agent: usize, scopes: Option<&[String]>) -> String {
     let usable = scopes.map(|scopes| Arc::new(scopes.iter().map(|scope| parse(scope)).collect()));
     let assistant =
-        usable.map(|usable| Assistant { name: parse("laptop"), project: parse("shop"), agent: None, usable });
-    simulate(&Rules::new(policy), &query(action, agent, false), assistant.as_ref(), &[], in_words).unwrap()
+        usable.map(|usable| ConnectionAccess { name: parse("laptop"), project: parse("shop"), agent: None, usable });
+    simulate(&Resolver::new(policy), &query(action, agent, false), assistant.as_ref(), &[], in_words).unwrap()
 }
 
 /// How near a decision of the model is to `execute`.
@@ -217,7 +217,7 @@ fn a_kept_list_is_what_asking_about_each_tool_gives_and_is_said_to_differ_just_w
             true
         };
         shop.service.list(seat, Arc::clone(&roster), None, note).unwrap();
-        for tool in Rules::new(&stored).ids().filter(|tool| tool.connector.is_server()) {
+        for tool in Resolver::new(&stored).ids().filter(|tool| tool.connector.is_server()) {
             let show = |offer: &Offer| {
                 Ok(offer.definition()?.filter(|_| offer.is_listed()).map(|json| (offer.wire.into(), json.to_string())))
             };
@@ -290,7 +290,7 @@ fn a_merge_changes_just_what_its_file_says_and_is_marked_when_that_widens() {
         shop.apply(&old.proposal(), Commit::Now);
         let mut new = old.clone();
         let fragment = new.disturb_by_merge(&mut random);
-        let saved = shop.service.apply(&shop.who, &fragment, Applying { merge: true, force: false }, Commit::Now);
+        let saved = shop.service.apply(&shop.who, &fragment, ApplyOptions { merge: true, force: false }, Commit::Now);
         let (widens, stored) = (saved.unwrap().widens, shop.stored());
         for (action, agent) in cases(&new) {
             let [was, is] = [&old, &new].map(|world| world.decide(action, agent, None));
@@ -311,7 +311,7 @@ fn applying_the_old_file_never_loosens_a_decision_that_a_command_tightened() {
             continue;
         }
         if compare(&shop.stored(), &before, &[]).decisions.iter().any(|decision| decision.widens) {
-            let applied = shop.service.apply(&shop.who, &world.proposal(), Applying::default(), Commit::DryRun);
+            let applied = shop.service.apply(&shop.who, &world.proposal(), ApplyOptions::default(), Commit::DryRun);
             assert!(applied.is_err_and(|error| error.message.contains("by hand")), "seed {seed}: {edit:?}");
             refused += 1;
         }

@@ -70,7 +70,7 @@ fn a_call_is_decided_only_while_its_key_is_the_connections() {
     let calls = [&renewed, &call].into_iter();
     let ruled = shop.service.guard_relayed("account", &mut [], calls, Durability::KilledProcess).unwrap();
     assert_eq!(
-        Vec::from_iter(ruled.into_iter().map(|ruled| ruled.err().map(|error| error.code))),
+        Vec::from_iter(ruled.into_iter().map(|ruled| ruled.err().map(|error| error.code.as_str()))),
         [None, Some("disconnected")]
     );
 }

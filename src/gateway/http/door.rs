@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::gateway::desk::Desk;
 use crate::gateway::{Gateway, lock};
 use crate::model::{Digest, Name};
-use crate::service::gateway::Seat;
+use crate::service::gateway::ConnectionRef;
 use crate::store::Project;
 use foldhash::HashMap;
 use hyper::StatusCode;
@@ -20,7 +20,7 @@ pub struct Door {
 
 /// The passes that were good, forgotten whenever a project is seen to change.
 struct Admitted {
-    seats: HashMap<Pass, Seat>,
+    seats: HashMap<Pass, ConnectionRef>,
     revisions: watch::Receiver<Vec<Project>>,
 }
 
@@ -42,7 +42,7 @@ impl Door {
     }
 
     /// Asks the store.
-    pub async fn admit(&self, pass: &Pass) -> Result<Seat, Refusal> {
+    pub async fn admit(&self, pass: &Pass) -> Result<ConnectionRef, Refusal> {
         let seat = pass.seat(&self.desk).await;
         let seat = seat.map_err(|error| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
         let seat = seat.ok_or_else(unauthorized)?;
@@ -51,7 +51,7 @@ impl Door {
     }
 
     /// Whose pass it was when it was last checked. It may since have been withdrawn.
-    pub fn last_seat(&self, pass: &Pass) -> Option<Seat> {
+    pub fn last_seat(&self, pass: &Pass) -> Option<ConnectionRef> {
         let Admitted { seats, revisions } = &mut *lock(&self.admitted);
         if revisions.borrow_and_update().has_changed() {
             seats.clear();
@@ -71,7 +71,7 @@ impl Pass {
         read().ok_or_else(unauthorized)
     }
 
-    async fn seat(&self, desk: &Desk) -> Result<Option<Seat>> {
+    async fn seat(&self, desk: &Desk) -> Result<Option<ConnectionRef>> {
         desk.quick(|service| service.seat_with_key(&self.project, self.key)).await
     }
 

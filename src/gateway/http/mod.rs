@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::model::limits;
 use crate::os;
 use crate::protocol::{Fault, LEGACY, MODERN, Malformed, Style, headers};
-use crate::service::gateway::Seat;
+use crate::service::gateway::ConnectionRef;
 use door::{Door, Pass};
 use foldhash::HashMap;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -36,7 +36,7 @@ pub struct Endpoint {
     gateway: Arc<Gateway>,
     door: Door,
     pages: axum::Router,
-    sessions: Mutex<HashMap<Seat, Sessions>>,
+    sessions: Mutex<HashMap<ConnectionRef, Sessions>>,
 }
 
 /// By id, each with the time of its last use.
@@ -97,7 +97,7 @@ impl Endpoint {
     }
 
     /// A call that goes straight to the guard has its key checked there, in the transaction that decides it.
-    async fn take_in(&self, pass: &Pass, given: &HeaderMap, body: Body) -> Result<(Seat, Incoming), Refusal> {
+    async fn take_in(&self, pass: &Pass, given: &HeaderMap, body: Body) -> Result<(ConnectionRef, Incoming), Refusal> {
         let Some(seat) = self.door.last_seat(pass) else {
             return Ok((self.door.admit(pass).await?, read_body(given, body).await?));
         };
@@ -170,7 +170,7 @@ impl Endpoint {
         Ok(response)
     }
 
-    fn open_session(&self, seat: Seat) -> Result<(HeaderValue, Arc<Session>), Refusal> {
+    fn open_session(&self, seat: ConnectionRef) -> Result<(HeaderValue, Arc<Session>), Refusal> {
         let id = os::random::<16>().ok().and_then(|bytes| data_encoding::HEXLOWER.encode(&bytes).parse().ok());
         let id: HeaderValue =
             id.ok_or_else(|| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "no session id could be made"))?;
@@ -187,7 +187,7 @@ impl Endpoint {
     }
 
     /// A session is found only with a key of the connection that opened it.
-    fn session(&self, seat: Seat, given: &HeaderMap) -> Result<Arc<Session>, Refusal> {
+    fn session(&self, seat: ConnectionRef, given: &HeaderMap) -> Result<Arc<Session>, Refusal> {
         if let Some(version) = given.get(headers::VERSION).filter(|given| LEGACY.iter().all(|known| *given != known)) {
             let fault = request::unsupported(&String::from_utf8_lossy(version.as_bytes()));
             return Err(Refusal(StatusCode::BAD_REQUEST, Malformed { id: None, fault }));

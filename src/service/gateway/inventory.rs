@@ -1,6 +1,6 @@
 //! What servers report, and the wire names of their tools.
 
-use super::Seat;
+use super::ConnectionRef;
 use crate::analysis::changes;
 use crate::error::Result;
 use crate::model::text::is_legal_on_wire;
@@ -8,7 +8,7 @@ use crate::model::{ConnectorId, Digest, Name, ToolId, ToolList};
 use crate::policy::{Policy, Reach, Server};
 use crate::protocol::names;
 use crate::service::Service;
-use crate::service::policy::Revision;
+use crate::service::policy::PolicyUpdate;
 use crate::store::{Event, EventKind, Namespace, ProjectId, Tx};
 
 impl Service {
@@ -16,7 +16,7 @@ impl Service {
     /// changed the server, or accepted a definition that the process lacks, as after an upgrade.
     pub fn still_wants(
         &mut self,
-        seat: Seat,
+        seat: ConnectionRef,
         (id, server): (&ConnectorId, &Server),
         has: impl Fn(&Name, Digest) -> bool,
     ) -> Result<bool> {
@@ -51,7 +51,7 @@ impl Service {
     /// may be newer than this list, so it stays.
     pub fn report_tools(
         &mut self,
-        seat: Seat,
+        seat: ConnectionRef,
         account: &str,
         (id, server): (&ConnectorId, &Server),
         list: &ToolList,
@@ -79,7 +79,7 @@ impl Service {
                 ..asker.event(EventKind::Change, change)
             });
             tx.record(seat.project, events)?;
-            Revision { reach, before, after, lists: vec![(id, list)] }.write(tx, seat.project)?;
+            PolicyUpdate { reach, before, after, lists: vec![(id, list)] }.write(tx, seat.project)?;
             name_tools(tx, seat.project, |server| server == id)
         })
     }

@@ -12,24 +12,24 @@ pub use offers::Offer;
 pub(super) use recall::Recall;
 pub use relay::{Ending, Outcome, Relayed, Ruled, Running, closed};
 pub use review::{FieldChange, Redefinition};
-pub use roster::{Roster, View, lists_differ};
+pub use roster::{ToolIndex, View, lists_differ};
 pub use search::description;
 
 use super::connections::pause_on;
-use super::requests::Asker;
+use super::requests::Requester;
 use super::{Origin, Service, Who};
 use crate::approval::{self, Kind, TokenText};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::guard::Pause;
 use crate::model::{Digest, Name, Secret};
 use crate::store::{ConnectionId, Link, Project, ProjectId, Tx};
 
 /// The code of the error for a connection that is gone, or whose key has been replaced.
-pub const DISCONNECTED: &str = "disconnected";
+pub const DISCONNECTED: Code = Code::Disconnected;
 
 /// A connection in one project. It says who calls, and nothing of what they may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Seat {
+pub struct ConnectionRef {
     pub project: ProjectId,
     pub connection: ConnectionId,
 }
@@ -40,7 +40,7 @@ pub struct Notice {
     pub summary: String,
 }
 
-impl Seat {
+impl ConnectionRef {
     fn of(link: &Link) -> Self {
         Self { project: link.project, connection: link.connection }
     }
@@ -49,9 +49,9 @@ impl Seat {
         Origin::Assistant { project: self.project, connection: self.connection, account }
     }
 
-    pub(super) fn asker(self, tx: &Tx, account: &str) -> Result<Asker> {
+    pub(super) fn asker(self, tx: &Tx, account: &str) -> Result<Requester> {
         let (project, link) = self.place(tx)?;
-        Asker::new(tx, project, link.member.clone(), Some(link), account)
+        Requester::new(tx, project, link.member.clone(), Some(link), account)
     }
 
     fn place(self, tx: &Tx) -> Result<(Project, Link)> {
@@ -69,13 +69,13 @@ impl Service {
     }
 
     /// A connection that `who` may act for.
-    pub fn seat(&mut self, who: &Who, connection: &Name) -> Result<Seat> {
-        self.read(|tx| Ok(Seat::of(&who.actor(tx)?.managed_link(tx, connection)?)))
+    pub fn seat(&mut self, who: &Who, connection: &Name) -> Result<ConnectionRef> {
+        self.read(|tx| Ok(ConnectionRef::of(&who.actor(tx)?.managed_link(tx, connection)?)))
     }
 
     /// `None` alike for an unknown project and an unknown key.
-    pub fn seat_with_key(&mut self, project: &Name, key: Digest) -> Result<Option<Seat>> {
-        Ok(self.store.key_holder(project, key)?.map(|(project, connection)| Seat { project, connection }))
+    pub fn seat_with_key(&mut self, project: &Name, key: Digest) -> Result<Option<ConnectionRef>> {
+        Ok(self.store.key_holder(project, key)?.map(|(project, connection)| ConnectionRef { project, connection }))
     }
 
     /// Every project, with the revision that tells whether anything in it has changed.
@@ -83,16 +83,16 @@ impl Service {
         self.read(|tx| tx.projects())
     }
 
-    pub fn revision(&mut self, seat: Seat) -> Result<i64> {
+    pub fn revision(&mut self, seat: ConnectionRef) -> Result<i64> {
         self.read(|tx| Ok(seat.place(tx)?.0.revision))
     }
 
     /// The pause that stops this connection's calls, if there is one.
-    pub fn pause_of(&mut self, seat: Seat) -> Result<Option<Pause>> {
+    pub fn pause_of(&mut self, seat: ConnectionRef) -> Result<Option<Pause>> {
         self.read(|tx| Ok(pause_on(&seat.place(tx)?.1, &tx.pauses(seat.project)?).cloned()))
     }
 
-    pub fn hold_seconds(&mut self, seat: Seat) -> Result<u32> {
+    pub fn hold_seconds(&mut self, seat: ConnectionRef) -> Result<u32> {
         self.read(|tx| Ok(tx.settings(seat.project)?.hold_seconds))
     }
 

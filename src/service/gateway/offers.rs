@@ -1,12 +1,12 @@
 //! The servers' tools as one connection sees them.
 
-use super::Seat;
+use super::ConnectionRef;
 use crate::error::Result;
-use crate::guard::{Action, Case, Decision, Rules, Standing};
+use crate::guard::{Action, Case, Decision, Resolver, Standing};
 use crate::model::{ConnectorId, Digest, Name, Ruling, ToolId};
 use crate::policy::{Agent, Policy, Reach};
-use crate::service::simulate::{Situation, calling_agent, case};
-use crate::service::{Assistant, Service};
+use crate::service::simulate::{CallContext, calling_agent, case};
+use crate::service::{ConnectionAccess, Service};
 use crate::store::{Namespace, ProjectId, Tx};
 use serde_json::value::RawValue;
 
@@ -48,14 +48,14 @@ pub(super) struct Viewer<'t> {
     pub project: ProjectId,
     pub frame: Policy,
     pub revision: i64,
-    pub assistant: Assistant,
+    pub assistant: ConnectionAccess,
 }
 
 impl<'t> Viewer<'t> {
-    pub fn new(tx: &'t Tx<'t>, seat: Seat) -> Result<Self> {
+    pub fn new(tx: &'t Tx<'t>, seat: ConnectionRef) -> Result<Self> {
         let (project, link) = seat.place(tx)?;
         let frame = tx.policy(project.id, &Reach::Agent(calling_agent(Some(&link), None)))?;
-        let assistant = Assistant::new(&project, &link, &frame, tx.granted(&link)?);
+        let assistant = ConnectionAccess::new(&project, &link, &frame, tx.granted(&link)?);
         Ok(Self { tx, project: project.id, revision: project.revision, frame, assistant })
     }
 
@@ -67,7 +67,7 @@ impl<'t> Viewer<'t> {
     ) -> Result<()> {
         let policy =
             self.tx.policy_around(self.project, &Vec::from_iter(tools.iter().map(|(id, _)| id.clone().into())))?;
-        let (rules, (name, agent)) = (Rules::new(&policy), self.agent()?);
+        let (rules, (name, agent)) = (Resolver::new(&policy), self.agent()?);
         for (place, (tool, wire)) in tools.iter().enumerate() {
             let Some(action) = rules.action(tool) else { continue };
             let case = case(&self.frame, &action, Some(&name), agent, Some(&self.assistant));
@@ -114,7 +114,7 @@ pub(super) fn reported(tx: &Tx, project: ProjectId, tool: &ToolId) -> Result<Opt
 
 impl Service {
     /// The definition that the tool's server last reported.
-    pub fn definition_of(&mut self, seat: Seat, tool: &ToolId) -> Result<Option<Box<RawValue>>> {
+    pub fn definition_of(&mut self, seat: ConnectionRef, tool: &ToolId) -> Result<Option<Box<RawValue>>> {
         self.read(|tx| {
             let digest = reported(tx, seat.project, tool)?;
             let definition = digest.map(|digest| tx.definition(seat.project, tool, digest)).transpose()?;
@@ -123,10 +123,15 @@ impl Service {
     }
 
     /// `None` if the tool's server does not list it.
-    pub fn offer<T>(&mut self, seat: Seat, tool: &ToolId, show: impl Fn(&Offer) -> Result<T>) -> Result<Option<T>> {
+    pub fn offer<T>(
+        &mut self,
+        seat: ConnectionRef,
+        tool: &ToolId,
+        show: impl Fn(&Offer) -> Result<T>,
+    ) -> Result<Option<T>> {
         self.with_names(seat.project, |tx| {
             let (project, link) = seat.place(tx)?;
-            let found = Situation::load(tx, &project, Some(&link), &tool.clone().into(), None, None)?;
+            let found = CallContext::load(tx, &project, Some(&link), &tool.clone().into(), None, None)?;
             Ok(match wire_name(tx, project.id, &found.policy, &found.action.id)? {
                 Some(wire) => Some(Offer::new(tx, project.id, &wire, found.case()?).as_ref().map(&show).transpose()?),
                 None => reported(tx, project.id, tool)?.is_none().then_some(None),

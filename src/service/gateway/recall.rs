@@ -2,12 +2,12 @@
 //!
 //! That is asked under each call's own write lock, so what is used is just what a new read would give.
 
-use super::{Relayed, Seat, disconnected};
+use super::{ConnectionRef, Relayed, disconnected};
 use crate::error::Result;
 use crate::model::{Digest, ToolId};
 use crate::service::Call;
-use crate::service::requests::Asker;
-use crate::service::simulate::Situation;
+use crate::service::requests::Requester;
+use crate::service::simulate::CallContext;
 use crate::store::Tx;
 use foldhash::HashMap;
 use std::collections::hash_map::Entry;
@@ -18,12 +18,12 @@ const MOST_KEPT: usize = 1_024;
 pub struct Recall {
     outside_writes: Option<i64>,
     /// No call changes any of it.
-    reads: HashMap<Question, (Asker, Situation)>,
+    reads: HashMap<Question, (Requester, CallContext)>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
 struct Question {
-    seat: Seat,
+    seat: ConnectionRef,
     key: Option<Digest>,
     tool: ToolId,
     live: Option<Digest>,
@@ -43,7 +43,7 @@ impl Recall {
         account: &str,
         relayed: &Relayed,
         call: Call,
-    ) -> Result<&(Asker, Situation)> {
+    ) -> Result<&(Requester, CallContext)> {
         let Relayed { seat, key, ref tool, .. } = *relayed;
         Ok(match self.reads.entry(Question { seat, key, tool: tool.clone(), live: call.live }) {
             Entry::Occupied(kept) => kept.into_mut(),

@@ -1,13 +1,13 @@
 //! Guarding the calls that a gateway relays, many to a transaction, and recording how they end.
 
-use super::{Recall, Seat};
+use super::{ConnectionRef, Recall};
 use crate::approval::{Kind, Request, Status, TokenText, next_step};
-use crate::error::{Error, ErrorKind, Result};
-use crate::guard::Row;
+use crate::error::{Code, Error, ErrorKind, Result};
+use crate::guard::Reason;
 use crate::model::{Arguments, Digest, Ruling, ToolId, ToolRef, keyword};
 use crate::policy::Server;
 use crate::service::call::Attempt;
-use crate::service::{Call, Guarded, Intent, Service};
+use crate::service::{Authorization, Call, Intent, Service};
 use crate::store::{Durability, Event, EventKind, ProjectId, Tx};
 use serde::Serialize;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 /// A call that is sent to a server if the guard lets it through.
 #[derive(Clone)]
 pub struct Relayed {
-    pub seat: Seat,
+    pub seat: ConnectionRef,
     /// The key that it came with, if it came over HTTP. It must still be the connection's.
     pub key: Option<Digest>,
     pub tool: ToolId,
@@ -34,7 +34,7 @@ pub struct Running {
 
 /// Only the first of these has recorded anything.
 pub enum Ruled {
-    Decided(Box<Guarded>),
+    Decided(Box<Authorization>),
     /// The call is not refused outright, so the definition that this server has for the tool must be known.
     NeedsServer(Box<Server>),
     /// The call would use a signature, which takes a commit that survives a power cut.
@@ -43,7 +43,7 @@ pub enum Ruled {
 
 keyword! {
     /// How a call ended.
-    Ending, "outcome", "unknown_outcome" { Ok = "ok", Error = "error", NotSent = "not_sent", Unknown = "unknown" }
+    Ending, "outcome", UnknownOutcome { Ok = "ok", Error = "error", NotSent = "not_sent", Unknown = "unknown" }
 }
 
 #[derive(Clone, Serialize)]
@@ -99,23 +99,24 @@ impl Service {
     }
 
     /// The call that one of this connection's signature requests is for.
-    pub fn requested_call(&mut self, seat: Seat, token: &TokenText) -> Result<(ToolId, Arguments)> {
+    pub fn requested_call(&mut self, seat: ConnectionRef, token: &TokenText) -> Result<(ToolId, Arguments)> {
         self.read_timed(|tx| {
             let own = tx
                 .token(token)?
                 .filter(|token| token.project == seat.project && token.connection == Some(seat.connection));
             let token = own.ok_or_else(|| {
-                Error::refused("unknown_token", "this connection has no such token")
+                Error::refused(Code::UnknownToken, "this connection has no such token")
                     .hint("give the whole token from a signature_required result")
             })?;
             let status = token.life.status(tx.now);
             match (token.request, tx.token_arguments(&token.text)?) {
                 (Request::Signature { tool, .. }, Some(arguments)) => Ok((tool, arguments)),
                 (Request::Signature { .. }, None) => Err(closed(status)),
-                (Request::Grant { .. }, _) => {
-                    Err(Error::refused("not_a_signature", format!("this token asks for permissions, and is {status}"))
-                        .hint("once they are granted, call the tool itself"))
-                }
+                (Request::Grant { .. }, _) => Err(Error::refused(
+                    Code::NotASignature,
+                    format!("this token asks for permissions, and is {status}"),
+                )
+                .hint("once they are granted, call the tool itself")),
             }
         })
     }
@@ -169,7 +170,7 @@ fn rule(
     let call = Call { tool: &ToolRef::Full(tool.clone()), arguments, agent: None, live };
     let (asker, found) = recall.read(tx, account, relayed, call)?;
     let attempt = Attempt::new(tx, asker, found, call, intent)?;
-    let server = found.policy.server(&tool.connector)?;
+    let server = &found.server()?;
     let row = attempt.row()?;
     let may_run = matches!(row.ruling(), Ruling::Execute | Ruling::Ask);
     if may_run && running.as_ref().is_none_or(|running| *running.server != *server) {
@@ -178,7 +179,7 @@ fn rule(
     if let Some(token) = token.as_ref().filter(|_| may_run) {
         require_open(tx, token, attempt.binding)?;
     }
-    if row == Row::Signed && durability != Durability::PowerCut {
+    if row == Reason::Signed && durability != Durability::PowerCut {
         return Ok(Ruled::NeedsDurability);
     }
     Ok(Ruled::Decided(attempt.settle()??.into()))
@@ -188,12 +189,12 @@ fn require_open(tx: &Tx, token: &TokenText, binding: Digest) -> Result<()> {
     match tx.token(token)?.map(|token| (token.life.status(tx.now), token.binding)) {
         Some((status, _)) if !status.is_open() => Err(closed(status)),
         Some((_, bound)) if bound == binding => Ok(()),
-        _ => Err(Error::refused("definition_changed", "the tool's definition changed after this request was made")
+        _ => Err(Error::refused(Code::DefinitionChanged, "the tool's definition changed after this request was made")
             .hint("call the tool itself for a new request")),
     }
 }
 
 /// Why a signature request can no longer run its call.
 pub fn closed(status: Status) -> Error {
-    Error::refused("token_closed", next_step(Kind::Signature, status))
+    Error::refused(Code::TokenClosed, next_step(Kind::Signature, status))
 }

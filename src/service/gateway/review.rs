@@ -5,7 +5,7 @@ use crate::analysis::Edit;
 use crate::error::Result;
 use crate::model::{ConnectorId, Definition, Name, ToolList};
 use crate::policy::{Pin, Reach};
-use crate::service::policy::Revision;
+use crate::service::policy::PolicyUpdate;
 use crate::service::{Commit, Saved, Service, Who};
 use serde::Serialize;
 use serde_json::Value;
@@ -46,7 +46,7 @@ impl Service {
             }
             let Some(after) = after else { return Ok(Saved::default()) };
             let lists = edits.iter().filter_map(Edit::tool_list).collect();
-            let revision = Revision { reach, before, after, lists };
+            let revision = PolicyUpdate { reach, before, after, lists };
             let saved = revision.save(tx, owner, commit)?;
             name_tools(tx, owner.project.id, |server| revision.lists.iter().any(|(listed, _)| *listed == server))?;
             Ok(saved.and(Saved::new(Vec::new(), notes)))

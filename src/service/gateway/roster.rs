@@ -2,7 +2,7 @@
 //!
 //! No call is decided on any of this.
 
-use super::Seat;
+use super::ConnectionRef;
 use super::offers::{Viewer, is_listed};
 use crate::error::Result;
 use crate::guard::{Action, Caller, decide};
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 /// What a project's servers offer at one moment, to whichever connection.
 #[derive(Default)]
-pub struct Roster(BTreeMap<ConnectorId, (Stamp, Arc<Stock>)>);
+pub struct ToolIndex(BTreeMap<ConnectorId, (Stamp, Arc<Stock>)>);
 
 /// One server's tools with their wire names, and every scope that any of them needs.
 #[derive(Default, PartialEq)]
@@ -36,7 +36,7 @@ pub struct View {
 
 impl Service {
     /// Brings `roster` up to the same moment.
-    pub fn view(&mut self, seat: Seat, roster: &mut Arc<Roster>) -> Result<View> {
+    pub fn view(&mut self, seat: ConnectionRef, roster: &mut Arc<ToolIndex>) -> Result<View> {
         self.with_names(seat.project, |tx| View::take(tx, seat, roster))
     }
 
@@ -44,8 +44,8 @@ impl Service {
     /// answers `false`. Gives the revision at which they are so.
     pub fn list(
         &mut self,
-        seat: Seat,
-        mut roster: Arc<Roster>,
+        seat: ConnectionRef,
+        mut roster: Arc<ToolIndex>,
         last: Option<&ToolId>,
         mut visit: impl FnMut(&ToolId, &str, &RawValue) -> bool,
     ) -> Result<i64> {
@@ -64,7 +64,7 @@ impl Service {
     }
 }
 
-impl Roster {
+impl ToolIndex {
     /// Whether any server has yet to say what its tools are.
     pub fn has_gaps(&self) -> bool {
         self.0.values().any(|(_, stock)| !stock.has_reported)
@@ -108,7 +108,7 @@ impl Stock {
 
 impl View {
     /// `None` if a tool has no wire name yet.
-    fn take(tx: &Tx, seat: Seat, roster: &mut Arc<Roster>) -> Result<Option<Self>> {
+    fn take(tx: &Tx, seat: ConnectionRef, roster: &mut Arc<ToolIndex>) -> Result<Option<Self>> {
         let viewer = Viewer::new(tx, seat)?;
         let stamps = tx.stamps(seat.project)?;
         if !stamps.iter().eq(roster.0.iter().map(|(id, (stamp, _))| (id, stamp))) {
@@ -127,7 +127,7 @@ impl View {
 }
 
 /// The guard is asked only about tools that differ, or that a scope or `forbids` entry of just one view bears on.
-pub fn lists_differ((old_roster, old): (&Roster, &View), (new_roster, new): (&Roster, &View)) -> bool {
+pub fn lists_differ((old_roster, old): (&ToolIndex, &View), (new_roster, new): (&ToolIndex, &View)) -> bool {
     let scopes = Vec::from_iter(old.usable.symmetric_difference(&new.usable));
     let patterns = Vec::from_iter(old.agent.forbids.symmetric_difference(&new.agent.forbids));
     let none = Arc::default();

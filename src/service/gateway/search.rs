@@ -1,6 +1,6 @@
 //! Finding servers' tools by the words in their names and descriptions.
 
-use super::Seat;
+use super::ConnectionRef;
 use super::offers::{Offer, Viewer, reported, wire_name};
 use crate::error::Result;
 use crate::model::{Digest, Name, Ruling, ToolId};
@@ -42,7 +42,7 @@ impl Service {
     /// The `most` best matches among the tools that the guard does not refuse outright.
     pub fn search<T>(
         &mut self,
-        seat: Seat,
+        seat: ConnectionRef,
         query: &str,
         most: usize,
         show: impl Fn(&Offer) -> Result<T>,
@@ -57,7 +57,7 @@ impl Service {
 /// `None` if one of them has no wire name yet.
 fn best<T>(
     tx: &Tx,
-    seat: Seat,
+    seat: ConnectionRef,
     query: &Query,
     most: usize,
     show: impl Fn(&Offer) -> Result<T>,

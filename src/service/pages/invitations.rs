@@ -4,7 +4,7 @@ use super::digest_of;
 use super::sessions::start_session;
 use crate::analysis::Change;
 use crate::approval::{Authenticator, Login, hash_password};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{Name, Role, Secret, Time};
 use crate::os;
 use crate::service::connections::new_secret;
@@ -44,10 +44,10 @@ impl Service {
         self.transact(commit, |tx| {
             let actor = who.actor(tx)?;
             let owner = actor.owner("invite members")?;
-            let (person, inviter) = (owner.colleague(tx, name)?.person, owner.member.person.clone());
+            let (person, inviter) = (owner.member_named(tx, name)?.person, owner.member.person.clone());
             if !may_invite(tx, &inviter, &person, owner.project.id)? {
                 let message = format!("{name} is also in a project that {} does not own", inviter.name);
-                return Err(Error::refused("owner_only", message)
+                return Err(Error::refused(Code::OwnerOnly, message)
                     .hint("one login serves them all, so ask someone who owns each of those projects"));
             }
             who.require_person_for_store(tx, &inviter, "inviting")?;
@@ -114,7 +114,7 @@ impl Service {
         self.write(|tx| {
             let invitation = open_invitation(tx, link)?;
             let mut login = begun_in(&invitation, browser)
-                .ok_or_else(|| Error::input("not_enrolling", "no password has been chosen in this browser yet"))?;
+                .ok_or_else(|| Error::input(Code::NotEnrolling, "no password has been chosen in this browser yet"))?;
             if !login.spend(code, tx.now)? {
                 return Err(wrong_code().hint("enter the one that the app shows now"));
             }
@@ -149,6 +149,6 @@ fn begun_in(invitation: &Invitation, browser: &Secret) -> Option<Login> {
 }
 
 fn no_invitation() -> Error {
-    Error::refused("unknown_invitation", "this invitation was used, has expired or was withdrawn")
+    Error::refused(Code::UnknownInvitation, "this invitation was used, has expired or was withdrawn")
         .hint("ask an owner of the project for a new one")
 }

@@ -1,8 +1,8 @@
 //! Signing in and out, and acting as the person who is signed in.
 
 use super::digest_of;
-use crate::approval::{SessionLife, TokenText, Tries, beyond_sign_in, password_matches};
-use crate::error::{Error, ErrorKind, Result};
+use crate::approval::{SessionLifecycle, TokenText, Tries, beyond_sign_in, password_matches};
+use crate::error::{Code, Error, ErrorKind, Result};
 use crate::model::{Digest, Name, Secret, Time};
 use crate::service::connections::new_secret;
 use crate::service::login::{record_login, tries_key};
@@ -23,7 +23,7 @@ pub struct Session {
     person: Person,
     account: String,
     digest: Digest,
-    life: SessionLife,
+    life: SessionLifecycle,
     proof: Proof,
     /// Known only to the store. Unlike the cookie, what is made from it is not sent to other ports.
     key: Digest,
@@ -59,7 +59,7 @@ impl Service {
     /// Gives the secret of a new session. Every failure looks the same, whoever has that name and whatever was wrong.
     pub fn sign_in(&mut self, account: &str, given: &Credentials, opened_for: Option<TokenText>) -> Result<Secret> {
         let wrong = || {
-            Error::refused("wrong_sign_in", "the name, password or code is not right")
+            Error::refused(Code::WrongSignIn, "the name, password or code is not right")
                 .hint("each code works once, so wait for the next one")
         };
         let name: Name = given.name.parse().map_err(|_| wrong())?;
@@ -138,8 +138,8 @@ fn password_hash(tx: &Tx, person: &Person) -> Result<Option<String>> {
 
 pub(super) fn start_session(tx: &Tx, account: &str, person: &Person, opened_for: Option<TokenText>) -> Result<Secret> {
     let (secret, digest) = new_secret("")?;
-    tx.remove_sessions_started_by(tx.now.plus_seconds(-SessionLife::SECONDS))?;
-    tx.add_session(digest, person.id, &SessionLife { started_at: tx.now, opened_for })?;
+    tx.remove_sessions_started_by(tx.now.plus_seconds(-SessionLifecycle::SECONDS))?;
+    tx.add_session(digest, person.id, &SessionLifecycle { started_at: tx.now, opened_for })?;
     record_login(tx, account, person, "signed in")?;
     Ok(secret)
 }

@@ -3,6 +3,9 @@
 use crate::error::{Error, ErrorKind};
 use crate::model::Ruling;
 
+/// What a command ends with.
+pub type Done = anyhow::Result<Exit>;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
@@ -15,7 +18,7 @@ pub enum Exit {
     Failed = 7,
 }
 
-pub const HELP: &str = "\
+pub const EXIT_CODES: &str = "\
 Exit codes:
   0  done, or guard says execute          4  waiting for a signature
   1  a check or expectation failed        5  permission required

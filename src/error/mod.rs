@@ -1,5 +1,9 @@
 //! The one error type. Each front maps its kind once: to an exit code, an HTTP status or an MCP error.
 
+mod code;
+
+pub use code::Code;
+
 use std::fmt;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,7 +24,7 @@ pub enum ErrorKind {
 pub struct Error {
     pub kind: ErrorKind,
     /// Stable, for scripts.
-    pub code: &'static str,
+    pub code: Code,
     /// The cause.
     pub message: String,
     /// The fix.
@@ -28,23 +32,23 @@ pub struct Error {
 }
 
 impl Error {
-    fn new(kind: ErrorKind, code: &'static str, message: String) -> Self {
+    fn new(kind: ErrorKind, code: Code, message: String) -> Self {
         Self { kind, code, message, hint: None }
     }
 
-    pub fn input(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn input(code: Code, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Input, code, message.into())
     }
 
-    pub fn refused(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn refused(code: Code, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Refused, code, message.into())
     }
 
-    pub fn too_many(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn too_many(code: Code, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::TooMany, code, message.into())
     }
 
-    pub fn failed(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn failed(code: Code, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Failed, code, message.into())
     }
 

@@ -1,27 +1,21 @@
 //! What a command works with: the store or a policy file, who acts, and the output.
 
-use super::args::{Confirmed, DryRun, Global};
+use super::global::Global;
 use super::output::{Format, Output};
-use super::{Done, Exit, prompt};
-use crate::analysis::{Census, Edit};
-use crate::error::{Error, Result};
+use crate::analysis::Census;
+use crate::error::{Code, Error, Result};
 use crate::guard::Pause;
 use crate::model::{Name, Role};
 use crate::os;
 use crate::policy::{Agent, Policy, Reach};
 use crate::policy_file::{self, Depth};
-use crate::service::{Commit, Saved, Service, Who};
+use crate::service::{Service, Who};
 use std::path::PathBuf;
 
 pub struct Context {
     pub out: Output,
     global: Global,
     opened: Option<(Service, Who)>,
-}
-
-/// Lets the process's exit free a large value, which is quicker than taking it apart.
-pub fn leave<T>(value: T) {
-    std::mem::forget(value);
 }
 
 impl Context {
@@ -39,7 +33,7 @@ impl Context {
     pub fn store_path(&self) -> Result<PathBuf> {
         let default = || Some(directories::ProjectDirs::from("", "", "permitctl")?.data_dir().join("permitctl.db"));
         self.global.store.clone().or_else(default).ok_or_else(|| {
-            Error::input("no_store", "this account has no home folder to keep the store in")
+            Error::input(Code::NoStore, "this account has no home folder to keep the store in")
                 .hint("name a file with --store")
         })
     }
@@ -75,7 +69,7 @@ impl Context {
     pub fn refuse_policy_flag(&self) -> Result<()> {
         if self.global.policy.is_some() {
             return Err(Error::input(
-                "usage",
+                Code::Usage,
                 "this works on the store, and --policy reads only tools, scopes, agents and servers from a file",
             )
             .hint("leave out --policy; `permitctl apply FILE` saves a file into the store"));
@@ -90,7 +84,7 @@ impl Context {
             None if self.has_no_store() => {
                 self.refuse_policy_flag()?;
                 return Err(
-                    Error::input("no_store", "there is no store yet").hint("make one with: permitctl init PROJECT")
+                    Error::input(Code::NoStore, "there is no store yet").hint("make one with: permitctl init PROJECT")
                 );
             }
             None => {
@@ -157,40 +151,5 @@ impl Context {
         for pause in self.pauses().unwrap_or_default() {
             self.out.note(format!("calls are refused, since {pause}"));
         }
-    }
-
-    pub fn edit(&mut self, edit: &Edit, dry: DryRun) -> Done {
-        self.save(dry, |service, who, commit| service.edit(who, edit, commit))
-    }
-
-    pub fn save(&mut self, dry: DryRun, work: impl Fn(&mut Service, &Who, Commit) -> Result<Saved>) -> Done {
-        let saved = self.with_code(|service, who| work(service, who, dry.commit()))?;
-        self.out.saved(&saved, dry);
-        Ok(Exit::Done)
-    }
-
-    /// Shows the plan, asks, and saves only if the plan is still the same.
-    pub fn save_confirmed(
-        &mut self,
-        how: Confirmed,
-        work: impl Fn(&mut Service, &Who, Commit) -> Result<Saved>,
-    ) -> Done {
-        if how.yes || how.dry.dry_run {
-            return self.save(how.dry, work);
-        }
-        let (service, who) = self.service()?;
-        let plan = work(service, who, Commit::DryRun)?;
-        if !plan.changes.is_empty() {
-            self.out.plan(&plan);
-            if !prompt::confirm("Save this?", "--yes")? {
-                return Err(Error::refused("not_confirmed", "nothing was saved").into());
-            }
-        }
-        let saved = self.with_code(|service, who| work(service, who, Commit::IfStill(&plan.changes)))?;
-        match self.out.format {
-            Format::Table if !plan.changes.is_empty() => self.out.tally(&saved, how.dry),
-            _ => self.out.saved(&saved, how.dry),
-        }
-        Ok(Exit::Done)
     }
 }

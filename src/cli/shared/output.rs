@@ -1,20 +1,16 @@
 //! Standard output for data, standard error for all else. Every text is made harmless here.
 
-use super::Exit;
-use super::args::DryRun;
-use crate::analysis::{Change, transition};
-use crate::error::{Error, Result, suggests_loosening};
+use super::exit::Exit;
+use crate::error::{Code, Error, Result, suggests_loosening};
 use crate::model::keyword;
-use crate::model::text::{counted, harmless, harmless_json, harmless_lines};
-use crate::service::Saved;
+use crate::model::text::{harmless, harmless_json, harmless_lines};
 use clap::builder::styling::{AnsiColor, Style};
-use dialoguer::console::Term;
 use serde::Serialize;
 use serde_json::json;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 keyword! {
-    Format, "format", "unknown_format" {
+    Format, "format", UnknownFormat {
         Table = "table", Json = "json", Csv = "csv", Markdown = "markdown", Sarif = "sarif", Junit = "junit", Github = "github",
     }
 }
@@ -64,7 +60,7 @@ impl Output {
 
     pub fn allow_report_formats(&self, allowed: bool) -> Result<()> {
         if self.format >= Format::Sarif && !allowed {
-            return Err(Error::input("usage", format!("only check has the format {}", self.format))
+            return Err(Error::input(Code::Usage, format!("only check has the format {}", self.format))
                 .hint("use table, json, csv or markdown"));
         }
         Ok(())
@@ -167,58 +163,8 @@ impl Output {
     pub fn finish(mut self, exit: Exit) -> Exit {
         self.flush();
         match self.failure.as_ref().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
-            Some(cause) => self.error(&Error::failed("output_failed", format!("cannot write the output: {cause}"))),
+            Some(cause) => self.error(&Error::failed(Code::OutputFailed, format!("cannot write the output: {cause}"))),
             None => exit,
-        }
-    }
-
-    pub fn changes(&mut self, changes: &[Change]) {
-        if self.format == Format::Table {
-            let text = change_lines(changes, self.has_colour(), &Term::stdout());
-            return self.raw(text);
-        }
-        self.list(changes, &["Key", "Change", "Widens", "Detail"], |change| {
-            let widens = if change.widens { "widens" } else { "" };
-            vec![
-                change.key.clone(),
-                transition(&change.before, &change.after),
-                widens.into(),
-                change.detail.clone().unwrap_or_default(),
-            ]
-        });
-    }
-
-    pub fn saved(&mut self, saved: &Saved, dry: DryRun) {
-        if self.is_json() {
-            self.json(saved)
-        } else {
-            self.changes(&saved.changes)
-        }
-        self.notes(saved);
-        self.tally(saved, dry);
-    }
-
-    /// What a person is about to confirm. It is not yet data, so it goes to standard error.
-    pub fn plan(&mut self, plan: &Saved) {
-        if !self.is_json() || super::prompt::is_possible() {
-            self.raw_aside(&change_lines(&plan.changes, Self::aside_has_colour(), &Term::stderr()));
-            self.notes(plan);
-        }
-    }
-
-    pub fn notes(&mut self, saved: &Saved) {
-        for note in &saved.notes {
-            self.note(note);
-        }
-    }
-
-    pub fn tally(&mut self, saved: &Saved, dry: DryRun) {
-        let count = count_changes(&saved.changes);
-        match (saved.changes.is_empty(), dry.dry_run) {
-            _ if self.is_json() => {}
-            (true, _) => self.status("Nothing to change."),
-            (false, true) => self.status(format!("Dry run: {count}. Nothing was saved.")),
-            (false, false) => self.status(format!("Saved {count}.")),
         }
     }
 }
@@ -227,32 +173,10 @@ pub fn error_json(error: &Error) -> serde_json::Value {
     json!({ "error": { "code": error.code, "message": error.to_string() } })
 }
 
-pub fn count_changes(changes: &[Change]) -> String {
-    match changes.iter().filter(|change| change.widens).count() {
-        0 => counted(changes.len(), "change"),
-        wider => format!("{}, {wider} widening", counted(changes.len(), "change")),
-    }
-}
-
-fn paint(parts: &[(Style, &str)], colour: bool) -> String {
+pub(super) fn paint(parts: &[(Style, &str)], colour: bool) -> String {
     let mut line = String::new();
     for (style, text) in parts {
         if colour { line += &format!("{style}{}{style:#}", harmless(text)) } else { line += &harmless(text) }
     }
     line + "\n"
-}
-
-/// On a terminal, a line is padded only as far as still fits.
-fn change_lines(changes: &[Change], colour: bool, stream: &Term) -> String {
-    let columns = stream.size_checked().map(|(_, columns)| usize::from(columns));
-    let width = changes.iter().map(|change| change.key.chars().count()).filter(|width| *width <= 56).max().unwrap_or(0);
-    let line = |change: &Change| {
-        let step = format!("  {}", transition(&change.before, &change.after));
-        let detail = change.detail.as_ref().map(|detail| format!("  ({detail})")).unwrap_or_default();
-        let widens = if change.widens { "  widens" } else { "" };
-        let rest = step.chars().count() + detail.chars().count() + widens.len();
-        let width = columns.map_or(width, |columns| width.min(columns.saturating_sub(rest)));
-        paint(&[(Style::new(), &format!("{:width$}{step}", change.key)), (DIM, &detail), (WARNING, widens)], colour)
-    };
-    changes.iter().map(line).collect()
 }

@@ -1,0 +1,95 @@
+//! An open store, and the transactions that every use case runs in.
+
+use super::clock::{is_set_back, keep_time};
+use super::gateway::Recall;
+use crate::error::Result;
+use crate::model::Time;
+use crate::store::{Durability, Store, Tx};
+use std::path::Path;
+
+pub struct Service {
+    pub(super) store: Store,
+    pub(super) clock: Box<dyn Fn() -> Time + Send>,
+    pub(super) recall: Recall,
+}
+
+impl Service {
+    pub fn open(path: &Path) -> Result<Self> {
+        Store::open(path).map(Self::on)
+    }
+
+    pub fn create(path: &Path) -> Result<Self> {
+        Store::create(path).map(Self::on)
+    }
+
+    pub(super) fn on(store: Store) -> Self {
+        Self { store, clock: Box::new(Time::now), recall: Default::default() }
+    }
+
+    /// Takes the time from `clock` in place of the system.
+    #[must_use]
+    pub fn with_clock(self, clock: impl Fn() -> Time + Send + 'static) -> Self {
+        Self { clock: Box::new(clock), ..self }
+    }
+
+    /// Moves every commit into the store's own file. `false` if another process was in the way.
+    pub fn empty_log(&mut self) -> Result<bool> {
+        self.store.empty_log()
+    }
+
+    pub(super) fn read<T>(&mut self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        work(&self.store.begin_read((self.clock)())?)
+    }
+
+    pub(super) fn begin_write(&mut self, durability: Durability) -> Result<Tx<'_>> {
+        // SQLite tells only of others' writes. Work that changes no permission takes this out first, and puts it back.
+        self.recall = Default::default();
+        let mut tx = self.store.begin_write(durability, &self.clock)?;
+        keep_time(&mut tx)?;
+        Ok(tx)
+    }
+
+    /// Commits, safe from a power cut, if `work` succeeds.
+    pub(super) fn write<T>(&mut self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let tx = self.begin_write(Durability::PowerCut)?;
+        let done = work(&tx)?;
+        tx.commit()?;
+        // While another process has the store open, a commit stays in the write-ahead log. A plain copy of the file
+        // would miss it, and a removed secret would linger there. If this fails, a later checkpoint does it.
+        let _ = self.store.empty_log();
+        Ok(done)
+    }
+
+    /// Reads at the later of the system's time and the store's.
+    ///
+    /// The reader may be told that a token has expired. The store then keeps that time, so that the token stays expired
+    /// if the system clock goes back.
+    pub(super) fn read_timed<T>(&mut self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let mut tx = self.store.begin_read((self.clock)())?;
+        let seen = tx.clock()?;
+        tx.now = tx.now.max(seen);
+        let (done, has_expired) = (work(&tx), tx.any_token_expired_since(seen)?);
+        drop(tx);
+        if has_expired {
+            // A store that cannot be written can still be read, and approves nothing.
+            let _ = self.write(|tx| tx.set_clock());
+        }
+        done
+    }
+
+    /// Before a read that lets someone in: with no write to notice a clock set back, their time would stand still.
+    pub(super) fn check_clock(&mut self) -> Result<()> {
+        if self.read(|tx| Ok(is_set_back(tx.now, tx.clock()?)))? {
+            self.write(|_| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    /// Once someone is told that an invitation expired at `time`, the store must know that this time has come.
+    pub(super) fn remember(&mut self, time: Time) -> Result<()> {
+        if self.read(|tx| tx.clock())? < time {
+            self.write(|tx| tx.set_clock())?;
+        }
+        Ok(())
+    }
+}
