@@ -2,6 +2,7 @@
 
 use super::change::Change;
 use super::compare::changes;
+use crate::config::Config;
 use crate::model::Name;
 use crate::policy::Policy;
 use std::collections::BTreeSet;
@@ -17,9 +18,9 @@ impl SetByHand {
     }
 
     /// After a command's edit. Each state that it set counts, even one that equals the default.
-    pub fn add_edit(&mut self, before: &Policy, after: &Policy, made: &[Change]) {
+    pub fn add_edit(&mut self, before: &Config, after: &Config, made: &[Change]) {
         self.remove_loosened(before, after, made);
-        self.0.extend(changed_states(after, before));
+        self.0.extend(changed_states(&after.policy, &before.policy));
         // A tool that awaits review was tightened by its server, and a file's newer tool list may accept it.
         if !made.iter().any(|change| change.tool.is_some() && change.key.ends_with(".definition")) {
             self.0.extend(tightened(before, after, made));
@@ -32,22 +33,22 @@ impl SetByHand {
     }
 
     /// After `apply`. Whatever the file changed, in either direction, is now the file's.
-    pub fn remove_applied(&mut self, before: &Policy, after: &Policy, made: &[Change]) {
+    pub fn remove_applied(&mut self, before: &Config, after: &Config, made: &[Change]) {
         self.remove_loosened(before, after, made);
         if !self.0.is_empty() {
             self.0 = &self.0 - &tightened(before, after, made);
         }
     }
 
-    fn remove_loosened(&mut self, before: &Policy, after: &Policy, made: &[Change]) {
-        for key in made.iter().flat_map(Change::loosened).chain(changed_states(before, after)) {
+    fn remove_loosened(&mut self, before: &Config, after: &Config, made: &[Change]) {
+        for key in made.iter().flat_map(Change::loosened).chain(changed_states(&before.policy, &after.policy)) {
             self.0.remove(&key);
         }
     }
 }
 
 /// What going back would loosen. A change that widens either way, such as a new URL, tightens nothing.
-fn tightened(before: &Policy, after: &Policy, made: &[Change]) -> BTreeSet<String> {
+fn tightened(before: &Config, after: &Config, made: &[Change]) -> BTreeSet<String> {
     let loosened = |changes: &[Change]| changes.iter().flat_map(Change::loosened).collect::<BTreeSet<_>>();
     &loosened(&changes(after, before)) - &loosened(made)
 }

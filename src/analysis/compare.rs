@@ -5,10 +5,12 @@
 use super::change::Change;
 use super::decisions::{Callers, DecisionChange};
 use super::tool_changes::tool_changes;
+use crate::config::Config;
+use crate::credentials::ServerSetup;
 use crate::guard::Resolver;
 use crate::model::text::joined;
 use crate::model::{ConnectorId, Name, ScopeKind, ScopeName, ScopeSpec, ToolId};
-use crate::policy::{Agent, Connector, Policy, Server, Settings};
+use crate::policy::{Agent, Policy, Server, Settings};
 use serde::Serialize;
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,12 +24,15 @@ pub struct Diff {
 }
 
 /// The changes alone, where there are no connections to consider.
-pub fn changes(before: &Policy, after: &Policy) -> Vec<Change> {
+pub fn changes(before: &Config, after: &Config) -> Vec<Change> {
     compare(before, after, &[]).changes
 }
 
 /// `grants` are the scopes of the project's connections, since a tool that needs other scopes may come into their reach.
-pub fn compare(before: &Policy, after: &Policy, grants: &[BTreeSet<ScopeName>]) -> Diff {
+pub fn compare(before: &Config, after: &Config, grants: &[BTreeSet<ScopeName>]) -> Diff {
+    let configs = [before, after];
+    // The inventory is compared with each tool, and the credentials with each server.
+    let [before, after] = configs.map(|Config { policy, inventory: _, credentials: _ }| policy);
     let Policy { settings, connectors: _, scopes, agents: _, tests } = before;
     let mut changes = setting_changes(settings, &after.settings, grants);
     for (name, _, _) in differing(scopes, &after.scopes) {
@@ -35,16 +40,16 @@ pub fn compare(before: &Policy, after: &Policy, grants: &[BTreeSet<ScopeName>]) 
         let widens = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| loosens(old, new));
         changes.extend(Change::between(format_args!("scopes.{name}"), old, new, widens));
     }
-    let (rules, callers, mut decisions) = ([before, after].map(Resolver::new), Callers::of(before, after), Vec::new());
+    let (rules, callers, mut decisions) = (configs.map(Resolver::new), Callers::of(before, after), Vec::new());
     for id in before.connector_ids().union(&after.connector_ids()) {
-        changes.extend(connector_changes(id, before, after));
+        changes.extend(connector_changes(id, configs));
         let names: BTreeSet<&Name> = rules.iter().flat_map(|rules| rules.names_of(id)).collect();
         for tool in names.into_iter().map(|name| id.tool(name)) {
             let [old, new] = rules.each_ref().map(|rules| rules.action(&tool));
             if rules[0].declares(&tool) {
                 decisions.extend(callers.changes(old.as_ref(), new.as_ref()));
             }
-            changes.extend(tool_changes(&tool, [old, new], [before, after], grants));
+            changes.extend(tool_changes(&tool, [old, new], configs, grants));
         }
     }
     let [old_agents, new_agents] = [before, after].map(Policy::all_agents);
@@ -146,36 +151,34 @@ fn agent_changes(name: &Name, old: Option<&Agent>, new: Option<&Agent>, default:
     changes.into_iter().flatten().collect()
 }
 
-fn connector_changes(id: &ConnectorId, before: &Policy, after: &Policy) -> Vec<Change> {
+fn connector_changes(id: &ConnectorId, [before, after]: [&Config; 2]) -> Vec<Change> {
     if !id.is_server() {
-        let [old, new] = [before, after].map(|policy| policy.known_connector(id).map(|_| "declared"));
+        let [old, new] = [before, after].map(|config| config.policy.known_connector(id).map(|_| "declared"));
         return Change::between(format_args!("connectors.{id}"), old, new, false).into_iter().collect();
     }
     let key = format!("servers.{}", id.name());
-    let [was, is] = [before, after].map(|policy| policy.connectors.get(id));
-    // `synced` records that a list was seen, and each tool is compared on its own.
-    let [old, new] =
-        [was, is].map(|connector| connector.and_then(|Connector { server, synced: _, tools: _ }| server.as_ref()));
+    let [old, new] = [before, after].map(|config| config.server(id).ok());
     let unchecked = "a name that nothing can verify is now decided as unclassified, not refused";
-    let (Some(old), Some(Server { transport, prefix, timeout_seconds, secrets })) = (old, new) else {
+    let (Some(was), Some(ServerSetup { server, secrets })) = (&old, &new) else {
         let [old, new] = [old, new].map(|server| {
-            server.map(|server| server.transport.as_ref().map_or(json!("declared"), |transport| json!(transport)))
+            server.map(|setup| setup.server.transport.as_ref().map_or(json!("declared"), |transport| json!(transport)))
         });
-        let (is_added, was_last) = (new.is_some(), after.servers().next().is_none());
+        let (is_added, was_last) = (new.is_some(), after.policy.servers().next().is_none());
         let change = Change::new(&key, old, new, is_added || was_last).loosening(is_added.then_some(key));
         return vec![change.detail(if was_last { unchecked } else { "" })];
     };
+    let (old, Server { transport, prefix, timeout_seconds }) = (&was.server, server);
     let changes = [
         Change::between(&key, &old.transport, transport, true),
         Change::between(format_args!("{key}.prefix"), &old.prefix, prefix, false),
         Change::between(format_args!("{key}.timeout_seconds"), &old.timeout_seconds, timeout_seconds, false),
     ];
     let mut changes: Vec<_> = changes.into_iter().flatten().collect();
-    for (name, old, new) in differing(&old.secrets, secrets) {
+    for (name, old, new) in differing(&was.secrets, secrets) {
         let (old, new) = (old.map(|_| "a secret"), new.map(|_| "a new secret"));
         changes.push(Change::new(format!("{key}.secrets.{name}"), old, new, true));
     }
-    if was.is_some_and(Connector::has_verified_tools) && !is.is_some_and(Connector::has_verified_tools) {
+    if before.has_verified_tools(id) && !after.has_verified_tools(id) {
         changes.push(Change::new(format!("{key}.tool_list"), "known", (), true).detail(unchecked));
     }
     changes

@@ -1,11 +1,13 @@
 //! Every way to edit a policy by command, as a pure function from one policy to the next.
 
 use super::forbids::{check_forbids, names_a_known_tool};
+use crate::config::Config;
+use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, Result};
 use crate::guard::{Action, Resolver, Source, Standing};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Autonomy, ConnectorId, Level, Name, Pattern, Section, State, ToolId, ToolList, ToolRef, unknown};
-use crate::policy::{Agent, Connector, Policy, Reach, Server, catalogue};
+use crate::policy::{Agent, Policy, catalogue};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone)]
@@ -33,14 +35,14 @@ pub enum Edit {
     RemoveAgent(Name),
     AddServer {
         id: ConnectorId,
-        server: Server,
+        server: ServerSetup,
         list: Option<ToolList>,
     },
     /// Each part is optional: how it is reached, the list that it reports, and accepting that list.
     UpdateServer {
         id: ConnectorId,
         /// As it was read, and as it should be. If it has changed since, the error is `plan_changed`.
-        server: Option<Box<[Server; 2]>>,
+        server: Option<Box<[ServerSetup; 2]>>,
         list: Option<ToolList>,
         accept: bool,
     },
@@ -48,32 +50,13 @@ pub enum Edit {
 }
 
 impl Edit {
-    pub fn reach(&self) -> Reach {
-        match self {
-            Self::Set(tools, _) | Self::Reset(tools) => Reach::Tools(tools.clone()),
-            Self::Classify(levels) => Reach::Tools(levels.iter().map(|(tool, _)| tool.clone()).collect()),
-            Self::Link { tools, like } => Reach::Tools(tools.iter().chain([like]).cloned().collect()),
-            Self::Section(id, ..) | Self::ResetConnector(id) => Reach::Connector(id.clone()),
-            Self::Setting { .. } => Reach::Frame,
-            Self::Agent { name, forbid, .. } => {
-                let named = |pattern: &Pattern| {
-                    pattern.literal().map_or_else(|| Reach::Match(pattern.clone()), |tool| Reach::Tools(vec![tool]))
-                };
-                Reach::Each(forbid.iter().map(named).collect()).and(Reach::Agent(name.clone()))
-            }
-            Self::RemoveAgent(name) => Reach::Agent(name.clone()).and(Reach::Tests),
-            Self::AddServer { id, list, .. } | Self::UpdateServer { id, list, .. } => Reach::server(id, list.as_ref()),
-            Self::RemoveServer(id) => Reach::Forbidders(id.clone()),
-        }
-    }
-
     /// The keys of the restrictions that it names. They count as set by hand even if a file had set them already.
-    pub fn named_keys(&self, policy: &Policy) -> Result<Vec<String>> {
-        let rules = Resolver::new(policy);
+    pub fn named_keys(&self, config: &Config) -> Result<Vec<String>> {
+        let rules = Resolver::new(config);
         let tools = match self {
             Self::Set(tools, _) => settable(&rules, tools)?.into_keys().collect(),
             Self::Section(connector, section, state) => {
-                section_tools(&rules, policy.connector(connector)?, *section, *state)?
+                section_tools(&rules, config.policy.connector(connector)?, *section, *state)?
             }
             Self::Agent { name, forbid, .. } => {
                 return Ok(forbid.iter().map(|entry| format!("agents.{name}.forbids.{entry}")).collect());
@@ -92,37 +75,38 @@ impl Edit {
     }
 
     /// The edited policy, and what its author should be told.
-    pub fn apply(&self, before: &Policy) -> Result<(Policy, Vec<String>)> {
-        let rules = Resolver::new(before);
-        let mut policy = before.clone();
+    pub fn apply(&self, stored: &Config) -> Result<(Config, Vec<String>)> {
+        let (rules, before) = (Resolver::new(stored), &stored.policy);
+        let mut config = stored.clone();
+        let policy = &mut config.policy;
         let mut notes = Vec::new();
         match self {
             Self::Set(tools, state) => {
                 let tools = settable(&rules, tools)?;
                 refuse_critical_in_bulk(&tools, *state)?;
-                notes = set_states(&mut policy, tools.into_keys().collect(), Some(*state));
+                notes = set_states(&mut config, tools.into_keys().collect(), Some(*state));
             }
             Self::Section(connector, section, state) => {
                 let connector = before.connector(connector)?;
                 let tools = section_tools(&rules, connector, *section, *state)?;
                 let nothing = tools.is_empty().then(|| format!("{connector} has no {section} tools"));
-                notes = set_states(&mut policy, tools, Some(*state));
+                notes = set_states(&mut config, tools, Some(*state));
                 notes.extend(nothing);
             }
-            Self::Reset(tools) => notes = set_states(&mut policy, settable(&rules, tools)?.into_keys().collect(), None),
+            Self::Reset(tools) => notes = set_states(&mut config, settable(&rules, tools)?.into_keys().collect(), None),
             Self::ResetConnector(connector) => {
                 let tools = rules.tools_of(before.connector(connector)?).map(|tool| tool.id);
-                notes = set_states(&mut policy, tools.collect(), None);
+                notes = set_states(&mut config, tools.collect(), None);
             }
             Self::Classify(levels) => {
                 for (tool, section) in levels {
-                    classify(&mut policy, &settable_one(&rules, tool)?, section.level())?;
+                    classify(policy, &settable_one(&rules, tool)?, section.level())?;
                 }
             }
             Self::Link { tools, like } => {
                 let like = rules.resolve(like)?.id;
                 for tool in settable(&rules, tools)?.keys() {
-                    link(&mut policy, tool, &like)?;
+                    link(policy, tool, &like)?;
                 }
             }
             Self::Setting { key, value } => policy.settings.set_typed(key, value)?,
@@ -145,32 +129,31 @@ impl Edit {
                 }
                 policy.agents.insert(name, agent);
             }
-            Self::RemoveAgent(name) => remove_agent(&mut policy, name)?,
+            Self::RemoveAgent(name) => remove_agent(policy, name)?,
             Self::AddServer { id, server, list } => {
                 if before.connectors.contains_key(id) {
                     return Err(Error::input(Code::AlreadyExists, format!("the server {} already exists", id.name()))
                         .hint(format!("change it with: permitctl server set {}", shell_word(id.name()))));
                 }
-                update_server(policy.connectors.entry(id.clone()).or_default(), Some(server), list.as_ref())?;
+                update_server(&mut config, id, Some(server), list.as_ref())?;
             }
             Self::UpdateServer { id, server, list, accept } => {
-                let stored = before.server(id)?;
-                if server.as_deref().is_some_and(|[read, _]| read != stored) {
+                let stored = stored.server(id)?;
+                if server.as_deref().is_some_and(|[read, _]| *read != stored) {
                     return Err(Error::refused(
                         Code::PlanChanged,
                         format!("the server {} has just changed", id.name()),
                     ));
                 }
-                let connector = policy.connectors.entry(id.clone()).or_default();
-                update_server(connector, server.as_deref().map(|[_, wanted]| wanted), list.as_ref())?;
+                update_server(&mut config, id, server.as_deref().map(|[_, wanted]| wanted), list.as_ref())?;
                 if *accept {
-                    connector.accept_reported();
+                    config.accept_reported(id);
                 }
             }
-            Self::RemoveServer(id) => remove_server(&mut policy, &rules, id)?,
+            Self::RemoveServer(id) => remove_server(&mut config, &rules, id)?,
         }
-        policy.tidy();
-        Ok((policy, notes))
+        config.policy.tidy();
+        Ok((config, notes))
     }
 }
 
@@ -214,16 +197,16 @@ fn refuse_critical_in_bulk(tools: &BTreeMap<ToolId, Action>, state: State) -> Re
     }
 }
 
-fn set_states(policy: &mut Policy, tools: Vec<ToolId>, state: Option<State>) -> Vec<String> {
+fn set_states(config: &mut Config, tools: Vec<ToolId>, state: Option<State>) -> Vec<String> {
     for id in &tools {
-        policy.entry_mut(id).state = state;
+        config.policy.entry_mut(id).state = state;
     }
     let Some(state) = state else {
         return Vec::new();
     };
-    let rules = Resolver::new(policy);
+    let rules = Resolver::new(config);
     let linked = rules.inherited_from();
-    let has_servers = policy.servers().next().is_some();
+    let has_servers = config.policy.servers().next().is_some();
     let mut kinds: BTreeMap<String, Vec<ToolId>> = BTreeMap::new();
     for tool in tools.iter().filter_map(|id| rules.action(id)) {
         let mut note = |text: String| kinds.entry(text).or_default().push(tool.id.clone());
@@ -312,22 +295,27 @@ fn remove_agent(policy: &mut Policy, name: &Name) -> Result<()> {
     Ok(())
 }
 
-fn update_server(connector: &mut Connector, server: Option<&Server>, list: Option<&ToolList>) -> Result<()> {
-    if let Some(server) = server {
-        server.validate()?;
-        connector.server.insert(server.clone()).conceal();
+fn update_server(
+    config: &mut Config,
+    id: &ConnectorId,
+    setup: Option<&ServerSetup>,
+    list: Option<&ToolList>,
+) -> Result<()> {
+    if let Some(setup) = setup {
+        setup.server.validate()?;
+        config.put_server(id, setup.clone());
     }
     if let Some(list) = list {
-        connector.report(list);
+        config.report(id, list);
     }
     Ok(())
 }
 
-fn remove_server(policy: &mut Policy, before: &Resolver, id: &ConnectorId) -> Result<()> {
-    policy.server(id)?;
-    policy.connectors.remove(id);
-    let after = Resolver::new(policy);
-    for (name, agent) in &policy.agents {
+fn remove_server(config: &mut Config, before: &Resolver, id: &ConnectorId) -> Result<()> {
+    config.policy.server(id)?;
+    config.remove_server(id);
+    let after = Resolver::new(config);
+    for (name, agent) in &config.policy.agents {
         let orphaned = |pattern: &&Pattern| {
             pattern
                 .literal()

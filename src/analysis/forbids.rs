@@ -29,7 +29,7 @@ pub(super) fn names_a_known_tool(rules: &Resolver, typed: &ToolRef) -> bool {
     match typed {
         ToolRef::Full(id) => rules.policy.known_connector(&id.connector).is_some() && rules.action(id).is_some(),
         ToolRef::Bare(name) => {
-            let on_server = || rules.policy.connectors.values().any(|connector| connector.tools.contains_key(name));
+            let on_server = || rules.policy.servers().any(|(server, _)| rules.config.tool(server, name).is_some());
             !rules.holders(name).is_empty() || on_server()
         }
     }

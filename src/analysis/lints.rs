@@ -35,7 +35,7 @@ pub fn lints(rules: &Resolver) -> Vec<Lint> {
             let accepts =
                 |code: Code| policy.entry(&tool.id).is_some_and(|entry| entry.accept.contains_key(code.as_str()));
             found.extend(tool_lints(&tool, heirs.as_ref()).filter(|lint| !accepts(lint.code)));
-            let is_vouched_for = || policy.entry(&tool.id).is_some_and(|entry| entry.is_verified());
+            let is_vouched_for = || rules.config.tool(connector, &tool.id.name).is_some_and(|tool| tool.is_verified());
             if tool.standing != Standing::Listed && !is_vouched_for() && !accepts(Code::UnverifiedTool) {
                 unverified.push(tool.id.clone());
             }

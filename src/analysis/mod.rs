@@ -1,7 +1,6 @@
 //! Pure questions about whole policies: what an edit does to one, what is wrong with one, and what differs between two.
 
 mod by_hand;
-mod census;
 mod change;
 mod compare;
 mod decisions;
@@ -10,10 +9,10 @@ mod forbids;
 mod lints;
 mod policy_tests;
 mod proposal;
+mod tally;
 mod tool_changes;
 
 pub use by_hand::SetByHand;
-pub use census::{Census, Tally};
 pub use change::{Change, hide_transport, transition};
 pub use compare::{Diff, changes, compare};
 pub use decisions::DecisionChange;
@@ -21,4 +20,5 @@ pub use edit::{Edit, check_like, section_tools};
 pub use forbids::check_forbids;
 pub use lints::{ACCEPTABLE, Lint, Subject, lints};
 pub use policy_tests::TestRunner;
-pub use proposal::{Button, Proposal};
+pub use proposal::Proposal;
+pub use tally::Tally;

@@ -77,7 +77,8 @@ impl<'r> TestRunner<'r> {
                 groups.iter().map(|&(index, size)| ((Some(&self.agents[index].0), self.agents[index].1), size));
             for ((agent, profile), size) in groups.chain(one_agent.map(|agent| (agent, 1))) {
                 let caller = Caller { scopes: test.scopes.as_ref(), ..Caller::agent(profile) };
-                let case = Case { policy, action: &tool.action, caller, agent, connection: None, project: None };
+                let mut case = Case::new(policy, &tool.action, agent, caller.agent);
+                case.caller = caller;
                 let decision = case.decide();
                 cases += size;
                 if !holds(test, decision) {

@@ -1,19 +1,21 @@
 //! What a policy file asks for, and what that makes of a stored policy.
 
 use super::section_tools;
+use crate::config::Config;
 use crate::error::Result;
 use crate::guard::Resolver;
 use crate::model::{ConnectorId, Name, ScopeName, Section, State, ToolId, ToolList};
-use crate::policy::{Connector, Entry, Pin, Policy, Server, Transport};
+use crate::policy::{Entry, Pin, Policy, Server, Transport};
 use std::collections::{BTreeMap, BTreeSet};
 
-pub type Button = (ConnectorId, Section, State);
+/// A line of a `sections` table.
+pub type SectionState = (ConnectorId, Section, State);
 
 #[derive(Debug, Clone, Default)]
 pub struct Proposal {
-    /// As it decides with no store, its sections pressed.
-    pub policy: Policy,
-    pub sections: Vec<Button>,
+    /// What the file means by itself, with its sections applied.
+    pub config: Config,
+    pub sections: Vec<SectionState>,
     /// The tools whose state is their section's and not their own line's.
     pub by_section: Vec<ToolId>,
     pub given_settings: Vec<String>,
@@ -24,37 +26,46 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// The policy that applying this leaves in the store. With `merge`, nothing is removed.
-    pub fn over(&self, stored: &Policy, merge: bool) -> Result<Policy> {
-        let mut written = self.policy.clone();
-        // The store may know tools that the file does not, so sections are pressed again at the end.
+    /// What applying this leaves in the store. With `merge`, nothing is removed.
+    pub fn over(&self, stored: &Config, merge: bool) -> Result<Config> {
+        let mut config = self.config.clone();
+        // The store may know tools that the file does not, so sections are applied again below.
         for tool in &self.by_section {
-            written.entry_mut(tool).state = None;
+            config.policy.entry_mut(tool).state = None;
         }
-        for (id, connector) in &mut written.connectors {
-            if let Some(stored) = stored.connectors.get(id).filter(|_| id.is_server()) {
-                keep_what_the_server_said(connector, stored, self.lists.contains_key(id));
-            }
+        for (id, _) in self.config.policy.servers().filter(|(id, _)| stored.policy.connectors.contains_key(id)) {
+            keep_reported_tools(&mut config, stored, id, self.lists.contains_key(id));
         }
-        let mut policy = if merge { self.merged(stored, written)? } else { written };
-        let rules = Resolver::new(&policy);
-        let mut pressed = Vec::new();
+        if merge {
+            config.policy = self.merged(&stored.policy, config.policy)?;
+            config.inventory = stored.inventory.clone().into_iter().chain(config.inventory).collect();
+        }
+        self.apply_sections(&mut config)?;
+        // A reference in the file goes on meaning the stored secret of that name.
+        for id in Vec::from_iter(config.policy.servers().map(|(id, _)| id.clone())) {
+            let mut setup = config.server(&id)?;
+            setup.secrets = stored.credentials.get(&id).cloned().into_iter().flatten().chain(setup.secrets).collect();
+            config.put_server(&id, setup);
+        }
+        config.policy.tidy();
+        Ok(config)
+    }
+
+    /// A tool's own line in the file wins over its section.
+    fn apply_sections(&self, config: &mut Config) -> Result<()> {
+        let resolver = Resolver::new(config);
+        let mut states = Vec::new();
         for (connector, section, state) in &self.sections {
-            pressed.extend(section_tools(&rules, connector, *section, *state)?.into_iter().map(|tool| (tool, *state)));
+            states
+                .extend(section_tools(&resolver, connector, *section, *state)?.into_iter().map(|tool| (tool, *state)));
         }
         let by_section: foldhash::HashSet<_> = self.by_section.iter().collect();
-        for (tool, state) in pressed {
-            if by_section.contains(&tool) || self.policy.entry(&tool).is_none_or(|entry| entry.state.is_none()) {
-                policy.entry_mut(&tool).state = Some(state);
+        for (tool, state) in states {
+            if by_section.contains(&tool) || self.config.policy.entry(&tool).is_none_or(|entry| entry.state.is_none()) {
+                config.policy.entry_mut(&tool).state = Some(state);
             }
         }
-        for (id, connector) in &mut policy.connectors {
-            if let Some(server) = &mut connector.server {
-                keep_secrets(server, stored.connectors.get(id).and_then(|stored| stored.server.as_ref()));
-            }
-        }
-        policy.tidy();
-        Ok(policy)
+        Ok(())
     }
 
     fn merged(&self, stored: &Policy, written: Policy) -> Result<Policy> {
@@ -79,13 +90,11 @@ impl Proposal {
         }
         for (id, connector) in written.connectors {
             let kept = policy.connectors.entry(id).or_default();
-            kept.synced = connector.synced;
             kept.server = match (connector.server, kept.server.take()) {
                 (Some(new), Some(old)) => Some(Server {
                     transport: merged_transport(new.transport, old.transport),
                     prefix: new.prefix.or(old.prefix),
                     timeout_seconds: new.timeout_seconds.or(old.timeout_seconds),
-                    secrets: new.secrets,
                 }),
                 (new, old) => new.or(old),
             };
@@ -98,39 +107,30 @@ impl Proposal {
     }
 }
 
-/// A file holds rules, not a server's live list: that stays, and so do pins that the file is silent on.
-fn keep_what_the_server_said(written: &mut Connector, stored: &Connector, has_list: bool) {
-    let is_live = written.server.as_ref().is_some_and(|server| server.transport.is_some()) && stored.synced;
-    let was_accepted = |(name, entry): (_, &Entry)| {
-        entry.reported.is_none() || stored.tools.get(name).is_some_and(|stored| stored.pin == entry.pin)
-    };
+/// A file does not hold a server's live list. So the stored list stays, and so do the pins that the file leaves out.
+fn keep_reported_tools(written: &mut Config, stored: &Config, id: &ConnectorId, has_list: bool) {
+    let stored_list = stored.inventory.get(id);
+    let is_live = written.policy.server(id).is_ok_and(|server| server.transport.is_some()) && stored_list.is_some();
+    let has_nothing_new = written
+        .tools(id)
+        .filter(|tool| tool.reported.is_some())
+        .all(|tool| stored.tool(id, tool.name).is_some_and(|stored| stored.entry.pin == tool.entry.pin));
     // A saved list with nothing new in it must not hide that the live server has since changed.
-    let list_is_current = has_list && !(is_live && written.tools.iter().all(was_accepted));
-    written.synced |= stored.synced;
+    let list_is_current = has_list && !(is_live && has_nothing_new);
     if !list_is_current {
-        written.tools.values_mut().for_each(|entry| entry.reported = None);
+        written.inventory.extend(stored_list.map(|list| (id.clone(), list.clone())));
     }
-    for (name, old) in &stored.tools {
-        let (spelled, mut entry) = written.tools.remove_entry(name).unwrap_or_else(|| (name.clone(), Entry::EMPTY));
-        if !list_is_current {
-            entry.reported = old.reported;
-        }
+    let entries = &mut written.policy.connectors.entry(id.clone()).or_default().tools;
+    for old in stored.tools(id) {
+        let (spelled, mut entry) = entries.remove_entry(old.name).unwrap_or_else(|| (old.name.clone(), Entry::EMPTY));
         if (entry.pin.is_none() && !has_list)
             || (entry.pin == Some(Pin::Withheld) && old.is_unreviewed() && !list_is_current)
         {
-            entry.pin = old.pin;
+            entry.pin = old.entry.pin;
         }
-        // Capitals end words, so the server's own spelling decides what moves money.
-        written.tools.insert(if list_is_current { spelled } else { name.clone() }, entry);
+        // The stored spelling is the server's own, and decides whether the tool moves money.
+        entries.insert(if list_is_current { spelled } else { old.name.clone() }, entry);
     }
-}
-
-/// A reference in the file goes on meaning the stored secret of that name.
-fn keep_secrets(server: &mut Server, stored: Option<&Server>) {
-    for (name, secret) in stored.iter().flat_map(|stored| &stored.secrets) {
-        server.secrets.entry(name.clone()).or_insert_with(|| secret.clone());
-    }
-    server.conceal();
 }
 
 fn merged_transport(new: Option<Transport>, old: Option<Transport>) -> Option<Transport> {
@@ -163,6 +163,5 @@ fn merged_entry(new: Entry, mut old: Entry) -> Entry {
         like: new.like.or(old.like),
         pin: new.pin.or(old.pin),
         accept: old.accept,
-        ..new
     }
 }

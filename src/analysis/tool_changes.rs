@@ -1,29 +1,40 @@
 //! What differs about one tool between two policies, and which of it widens.
 
 use super::change::Change;
+use crate::config::Config;
 use crate::guard::{Action, Caller, decide};
+use crate::inventory::ToolRecord;
 use crate::model::text::joined;
-use crate::model::{Autonomy, Level, ScopeName, State, ToolId};
+use crate::model::{Autonomy, Digest, Level, ScopeName, State, ToolId};
 use crate::policy::{Agent, Entry, Pin, Policy, Settings};
 use std::collections::BTreeSet;
 
 pub(super) fn tool_changes(
     id: &ToolId,
     [old, new]: [Option<Action>; 2],
-    policies: [&Policy; 2],
+    configs: [&Config; 2],
     grants: &[BTreeSet<ScopeName>],
 ) -> Vec<Change> {
-    static NO_ENTRY: Entry = Entry::EMPTY;
-    let [was, is] = policies.map(|policy| policy.entry(id).unwrap_or(&NO_ENTRY));
+    let [was, is] = configs.map(|config| config.tool(&id.connector, &id.name).unwrap_or(ToolRecord::blank(&id.name)));
+    let policies = configs.map(|config| &config.policy);
     let mut all = Vec::new();
     if old == new && was == is {
         return all;
     }
     let known = |policy: &&Policy| policy.known_connector(&id.connector).is_some();
-    let discovered = *was == Entry::EMPTY && is.is_verified();
+    let discovered = was.is_blank() && is.is_verified();
     match (old, new) {
         (Some(old), Some(new)) if !discovered && policies.iter().all(known) => {
-            all = Pair { old: &old, new: &new, was, is, policies, grants }.changes();
+            all = Pair {
+                old: &old,
+                new: &new,
+                was: was.entry,
+                is: is.entry,
+                reported: [was.reported, is.reported],
+                policies,
+                grants,
+            }
+            .changes();
         }
         (old, new) => {
             // An unknown name is refused, so a new tool widens unless it is off.
@@ -33,7 +44,7 @@ pub(super) fn tool_changes(
             let state =
                 |action: Option<Action>| action.map(|action| action.state.map_or("unclassified", State::as_str));
             all.push(match new {
-                Some(new) if *is != Entry::EMPTY => {
+                Some(new) if !is.is_blank() => {
                     let detail = describe_new(&new);
                     Change::new(new.id.to_string(), (), state(Some(new)), widens).detail(detail)
                 }
@@ -75,6 +86,7 @@ struct Pair<'a> {
     new: &'a Action,
     was: &'a Entry,
     is: &'a Entry,
+    reported: [Option<Digest>; 2],
     policies: [&'a Policy; 2],
     grants: &'a [BTreeSet<ScopeName>],
 }
@@ -83,7 +95,7 @@ impl Pair<'_> {
     fn changes(&self) -> Vec<Change> {
         let Self { old, new, was, is, .. } = *self;
         // The first five are compared as the guard reads them, in `old` and `new`.
-        let Entry { state: _, level: _, money: _, scopes: _, like: _, pin: new_pin, accept, reported } = is;
+        let Entry { state: _, level: _, money: _, scopes: _, like: _, pin: new_pin, accept } = is;
         let id = &new.id;
         let wider = is_wider(old, new);
         let rank = |action: &Action| action.level.unwrap_or(Level::Write);
@@ -101,8 +113,8 @@ impl Pair<'_> {
             self.money().map(|change| Change { widens: old.money && !new.money, ..change }),
             self.scopes(),
             (was.pin != is.pin).then(|| Change::new(field("pin"), pin(was), pin(is), runs_new_definition)),
-            (was.reported != *reported).then(|| {
-                let [before, after] = [was, is].map(|entry| entry.reported.map(|digest| digest.short()));
+            (self.reported[0] != self.reported[1]).then(|| {
+                let [before, after] = self.reported.map(|digest| digest.map(|digest| digest.short()));
                 let detail = if after.is_none() { "no longer on the server" } else { "" };
                 Change::new(field("definition"), before, after, false).detail(detail)
             }),

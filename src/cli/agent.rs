@@ -4,7 +4,7 @@ use super::shared::{Context, Done, DryRun, Exit, complete, words};
 use crate::analysis::Edit;
 use crate::guard::Pause;
 use crate::model::{Autonomy, Name, Pattern, text::joined};
-use crate::policy::{Agent, Reach};
+use crate::policy::Agent;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -86,7 +86,7 @@ impl Command {
     pub fn run(self, cx: &mut Context) -> Done {
         match self {
             Self::List => {
-                let (policy, pauses) = (cx.policy(&Reach::Agents)?, cx.pauses()?);
+                let (policy, pauses) = (cx.config()?.policy, cx.pauses()?);
                 cx.out.list(
                     policy.all_agents().into_iter().map(|(name, agent)| Row::new(name, agent, &pauses)),
                     &HEADERS,

@@ -4,7 +4,6 @@ use super::shared::{Confirmed, Context, Done, Exit, Format};
 use super::{check, diff};
 use crate::error::Error;
 use crate::model::Role;
-use crate::policy::Reach;
 use crate::policy_file::{self, Depth};
 use crate::service::ApplyOptions;
 use std::path::PathBuf;
@@ -44,9 +43,9 @@ impl Args {
 }
 
 pub fn export(cx: &mut Context) -> Done {
-    let policy = cx.policy(&Reach::All)?;
-    let mut text = policy_file::print(&policy);
-    if policy.servers().next().is_some() && cx.role()?.is_some_and(|role| role != Role::Owner) {
+    let config = cx.config()?;
+    let mut text = policy_file::print(&config);
+    if config.policy.servers().next().is_some() && cx.role()?.is_some_and(|role| role != Role::Owner) {
         const OMITTED: &str = "only owners see how servers are reached, so their commands and URLs are left out";
         text += &format!("\n# This is not the whole policy: {OMITTED}.\n");
         cx.out.note(OMITTED);

@@ -1,45 +1,31 @@
 //! `simulate --batch`: a line in, a line out, in constant memory.
 
 use super::shared::{Context, Done, Exit, error_json};
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::guard::{Pause, Resolver};
 use crate::model::text::{counted, harmless_json};
 use crate::model::{Name, limits, unknown};
 use crate::os;
-use crate::policy::Policy;
 use crate::service::{self, ConnectionAccess, Query, simulate};
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-const READ_BYTES: usize = 1 << 18;
-const USUAL_ANSWER_BYTES: usize = 320;
-/// Answers to repeated lines are reused, up to this much, for as long as the project is unchanged.
-const REMEMBERED_BYTES: usize = 1 << 20;
-
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Line<'a> {
-    #[serde(borrow)]
-    tool: Cow<'a, str>,
-    #[serde(borrow)]
-    agent: Option<Text<'a>>,
-    #[serde(borrow)]
-    autonomy: Option<Text<'a>>,
-    #[serde(borrow)]
-    connection: Option<Text<'a>>,
+struct Line {
+    tool: String,
+    agent: Option<String>,
+    autonomy: Option<String>,
+    connection: Option<String>,
 }
-
-/// Serde borrows a `Cow` only where it is a field itself, not inside an `Option`.
-#[derive(serde::Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// The project at one moment.
 struct Snapshot {
     /// `None` for a file or the defaults, which cannot change.
     revision: Option<i64>,
-    policy: Policy,
+    config: Config,
     pauses: Vec<Pause>,
     /// Read only once a line names a connection.
     assistants: Option<BTreeMap<Name, ConnectionAccess>>,
@@ -57,10 +43,9 @@ pub fn run(cx: &mut Context, path: &Path) -> Done {
     let unreadable = |cause| os::unreadable(cause).at(path.display());
     let source: Box<dyn Read> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).map_err(unreadable)?) };
-    let mut input =
-        Input { source: BufReader::with_capacity(READ_BYTES, source), line: Vec::new(), number: 0, held: false };
-    let mut snapshot = match cx.policy_without_store()? {
-        Some(policy) => Snapshot { revision: None, policy, pauses: Vec::new(), assistants: None },
+    let mut input = Input { source: BufReader::new(source), line: Vec::new(), number: 0, held: false };
+    let mut snapshot = match cx.config_without_store()? {
+        Some(config) => Snapshot { revision: None, config, pauses: Vec::new(), assistants: None },
         None => Snapshot::take(cx, false)?,
     };
     let mut bad_lines = 0;
@@ -104,7 +89,7 @@ impl Input {
     }
 
     fn must_wait(&self) -> bool {
-        memchr::memchr(b'\n', self.source.buffer()).is_none()
+        !self.source.buffer().contains(&b'\n')
     }
 }
 
@@ -132,18 +117,18 @@ fn parse(line: &[u8]) -> Result<Option<Query>> {
         .map_err(|cause| invalid(cause.to_string().replace(" at line 1 column", " at column")))?;
     Ok(Some(Query {
         tool: line.tool.parse()?,
-        agent: line.agent.map(|Text(name)| name.parse()).transpose()?,
-        autonomy: line.autonomy.map(|Text(word)| word.parse()).transpose()?,
-        connection: line.connection.map(|Text(name)| name.parse()).transpose()?,
+        agent: line.agent.map(|name| name.parse()).transpose()?,
+        autonomy: line.autonomy.map(|word| word.parse()).transpose()?,
+        connection: line.connection.map(|name| name.parse()).transpose()?,
     }))
 }
 
 impl Snapshot {
     fn take(cx: &mut Context, with_assistants: bool) -> Result<Self> {
         let (service, who) = cx.service()?;
-        let service::Snapshot { revision, policy, assistants, pauses } = service.snapshot(who, with_assistants)?;
+        let service::Snapshot { revision, config, assistants, pauses } = service.snapshot(who, with_assistants)?;
         let by_name = assistants.into_iter().map(|assistant| (assistant.name.clone(), assistant));
-        Ok(Self { revision: Some(revision), policy, pauses, assistants: with_assistants.then(|| by_name.collect()) })
+        Ok(Self { revision: Some(revision), config, pauses, assistants: with_assistants.then(|| by_name.collect()) })
     }
 
     fn is_stale(&self, cx: &mut Context) -> Result<bool> {
@@ -156,9 +141,7 @@ impl Snapshot {
 
     /// Answers until the input ends, or until it needs a new snapshot: then says whether that needs connections.
     fn answer_lines(&self, cx: &mut Context, input: &mut Input, bad_lines: &mut usize) -> Result<Option<bool>> {
-        let rules = Resolver::new(&self.policy);
-        let mut remembered: foldhash::HashMap<Vec<u8>, String> = foldhash::HashMap::default();
-        let mut room = REMEMBERED_BYTES;
+        let rules = Resolver::new(&self.config);
         while !cx.out.is_closed() {
             // A program at the other end of a pipe gets its answers, and then the permissions as they are by then.
             let waits = !input.held && input.must_wait();
@@ -172,10 +155,6 @@ impl Snapshot {
                 input.held = true;
                 return Ok(Some(self.assistants.is_some()));
             }
-            if let Some(answer) = remembered.get(&input.line) {
-                cx.out.raw(answer);
-                continue;
-            }
             let answer = match parse(&input.line) {
                 Ok(None) => continue,
                 Ok(Some(query))
@@ -188,13 +167,7 @@ impl Snapshot {
                 Err(error) => Err(error),
             };
             match answer {
-                Ok(answer) => {
-                    cx.out.raw(&answer);
-                    if let Some(left) = room.checked_sub(input.line.len() + answer.capacity()) {
-                        room = left;
-                        remembered.insert(input.line.clone(), answer);
-                    }
-                }
+                Ok(answer) => cx.out.raw(answer),
                 Err(error) => {
                     *bad_lines += 1;
                     let mut json = error_json(&error.at(format_args!("line {}", input.number)));
@@ -216,11 +189,5 @@ impl Snapshot {
 }
 
 fn as_line(value: &impl serde::Serialize) -> String {
-    let mut json = Vec::with_capacity(USUAL_ANSWER_BYTES);
-    let _ = serde_json::to_writer(&mut json, value);
-    let mut line = String::from_utf8(json).unwrap_or_default();
-    if let Cow::Owned(escaped) = harmless_json(&line) {
-        line = escaped;
-    }
-    line + "\n"
+    format!("{}\n", harmless_json(&serde_json::to_string(value).unwrap_or_default()))
 }

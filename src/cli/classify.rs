@@ -6,7 +6,6 @@ use crate::analysis::Edit;
 use crate::error::{Code, Error};
 use crate::model::text::counted;
 use crate::model::{ConnectorId, Section, ToolRef};
-use crate::policy::Reach;
 use std::collections::BTreeMap;
 
 #[derive(clap::Args)]
@@ -51,8 +50,7 @@ impl Args {
         let definitions = service.reported_definitions(who, &server)?;
         let hints: BTreeMap<_, _> =
             definitions.iter().filter_map(|tool| Some((&tool.name, tool.hinted_level()?))).collect();
-        let (_, policy) = service.policy(who, &Reach::Connector(server.clone()))?;
-        let mut open = offered(&policy, Some(&server))?;
+        let mut open = offered(&service.config(who)?, Some(&server))?;
         open.retain(|tool| tool.level.is_none());
         let hinted = open
             .iter()

@@ -1,6 +1,8 @@
 //! `connectors`.
 
 use super::shared::{Context, Done, Exit, yes_or_blank};
+use crate::analysis::Tally;
+use crate::guard::Resolver;
 use crate::model::{ConnectorId, Section};
 use crate::policy::catalogue;
 use serde::Serialize;
@@ -17,8 +19,10 @@ struct Row<'a> {
 }
 
 pub fn run(cx: &mut Context) -> Done {
-    let census = cx.census()?;
-    let tallies = census.tallies();
+    let config = cx.config()?;
+    let resolver = Resolver::new(&config);
+    let tallies: BTreeMap<_, _> =
+        config.policy.connector_ids().into_iter().map(|id| (id, Tally::of(&resolver, id))).collect();
     let linked: BTreeSet<_> = tallies.values().flat_map(|tally| &tally.likes).collect();
     let rows = tallies.iter().map(|(&name, tally)| {
         let kind = match name {

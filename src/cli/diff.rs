@@ -2,10 +2,10 @@
 
 use super::shared::{BOLD, Context, Done, Exit, Format, Output, count_changes, words};
 use crate::analysis::{DecisionChange, Diff, compare};
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::model::text::{counted, joined};
 use crate::model::{Ruling, Signer, keyword};
-use crate::policy::Policy;
 use crate::policy_file::{self, Depth};
 use std::path::{Path, PathBuf};
 
@@ -54,19 +54,19 @@ impl Args {
         }
         let before = match (&self.base, old.or(flagged.as_deref())) {
             (Some(revision), old) => match policy_file::read_at_revision(old.unwrap_or(new), revision)? {
-                Some(checked) => checked.into_proposal()?.policy,
+                Some(checked) => checked.into_proposal()?.config,
                 None => {
                     cx.out.note(format!("{revision} has no such file, so this is against the built-in defaults"));
-                    Policy::default()
+                    Config::default()
                 }
             },
-            (None, Some(old)) => read(old)?.policy,
-            (None, None) => match cx.policy_without_store()? {
+            (None, Some(old)) => read(old)?.config,
+            (None, None) => match cx.config_without_store()? {
                 Some(defaults) => defaults,
                 None => return cx.service().and_then(|(service, who)| service.diff(who, &proposal, false)),
             },
         };
-        Ok(compare(&before, &proposal.policy, &[]))
+        Ok(compare(&before, &proposal.config, &[]))
     }
 }
 

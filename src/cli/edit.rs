@@ -6,7 +6,7 @@ use crate::analysis::Edit;
 use crate::guard::Action;
 use crate::model::text::listed;
 use crate::model::{ConnectorId, Section, State};
-use crate::policy::{Reach, catalogue};
+use crate::policy::catalogue;
 use crate::service::Commit;
 
 #[derive(clap::Args)]
@@ -24,13 +24,13 @@ enum Line<'a> {
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
         let (service, who) = cx.service()?;
-        let (_, frame) = service.policy(who, &Reach::Frame)?;
-        let chosen = self.connector.as_ref().map(|typed| frame.connector(typed)).transpose()?;
+        let policy = service.config(who)?.policy;
+        let chosen = self.connector.as_ref().map(|typed| policy.connector(typed)).transpose()?;
         prompt::require_terminal("in a script, use set, section, reset or classify")?;
         if let Some(connector) = chosen {
             return edit_connector(cx, connector);
         }
-        let connectors: Vec<_> = frame.connector_ids().into_iter().collect();
+        let connectors: Vec<_> = policy.connector_ids().into_iter().collect();
         let names: Vec<_> = connectors.iter().map(ToString::to_string).collect();
         let mut at = 0;
         while let Some(index) = prompt::search("Connector (type to filter, Esc to leave)", &names, at)? {
@@ -45,7 +45,7 @@ fn edit_connector(cx: &mut Context, connector: &ConnectorId) -> Done {
     let mut at = 0;
     loop {
         // Read again each time round, so the menu shows what is stored even after a failed save.
-        let tools = offered(&cx.policy(&Reach::Connector(connector.clone()))?, Some(connector))?;
+        let tools = offered(&cx.config()?, Some(connector))?;
         let sections = tools.chunk_by(|a, b| a.level == b.level);
         let lines: Vec<Line> = sections
             .flat_map(|group| [Line::All(group[0].section(), group)].into_iter().chain(group.iter().map(Line::Tool)))

@@ -1,10 +1,9 @@
 //! `matrix`.
 
 use super::shared::{Context, Done, Exit, complete};
-use super::tools::{offered, reach_of};
+use super::tools::offered;
 use crate::guard::{Caller, Pause, decide};
 use crate::model::{ConnectorId, Name, Ruling, ToolId};
-use crate::policy::Reach;
 use std::collections::BTreeMap;
 
 #[derive(clap::Args)]
@@ -22,9 +21,10 @@ struct Row<'a> {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
-        let policy = cx.policy(&reach_of(self.connector.as_ref()).and(Reach::Agents))?;
+        let config = cx.config()?;
+        let policy = &config.policy;
         let (agents, pauses) = (policy.all_agents(), cx.pauses()?);
-        let mut tools = offered(&policy, self.connector.as_ref())?;
+        let mut tools = offered(&config, self.connector.as_ref())?;
         tools.sort_by(|a, b| a.id.connector.cmp(&b.id.connector));
         let rows = tools.iter().map(|tool| {
             let decisions = agents.iter().map(|(name, agent)| {

@@ -2,7 +2,7 @@
 
 use super::shared::{Context, Done, Exit, or_blank};
 use crate::model::Role;
-use crate::policy::{Reach, Scope};
+use crate::policy::Scope;
 
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -14,7 +14,7 @@ struct Row {
 }
 
 pub fn run(cx: &mut Context) -> Done {
-    let scopes = cx.policy(&Reach::Frame)?.all_scopes().into_iter();
+    let scopes = cx.config()?.policy.all_scopes().into_iter();
     let rows = scopes.map(|scope| Row {
         can_make_changes: scope.spec.can_make_changes(),
         lowest_role: scope.lowest_role(),

@@ -2,13 +2,15 @@
 
 use super::shared::{Context, Done, DryRun, Exit, complete, or_blank};
 use super::{server_import, server_sync};
-use crate::analysis::{Census, Edit, Tally};
+use crate::analysis::{Edit, Tally};
 use crate::clients;
+use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, Result};
+use crate::guard::Resolver;
 use crate::model::text::{joined, shell_word};
 use crate::model::{ConnectorId, Name, Role, Secret, ToolList, limits};
 use crate::os;
-use crate::policy::{Reach, Server, Transport};
+use crate::policy::{Server, Transport};
 use crate::service::Commit;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -122,18 +124,21 @@ struct Row<'a> {
     prefix: Option<&'a str>,
     timeout: u64,
     tools: usize,
-    unreviewed: &'a [Name],
+    unreviewed: Vec<Name>,
     /// Tools that it no longer lists; their settings stay.
-    gone: &'a [Name],
+    gone: Vec<Name>,
 }
 
 impl Command {
     pub fn run(self, cx: &mut Context) -> Done {
         match self {
             Self::List => {
-                let (census, is_shown) = (cx.census()?, shows_transports(cx)?);
-                let tallies = census.tallies();
-                let rows = census.policy.servers().map(|(id, server)| Row::new(id, server, &tallies[id], is_shown));
+                let (config, is_shown) = (cx.config()?, shows_transports(cx)?);
+                let resolver = Resolver::new(&config);
+                let rows = config
+                    .policy
+                    .servers()
+                    .map(|(id, server)| Row::new(id, server, Tally::of(&resolver, id), is_shown));
                 cx.out.list(rows, &["Server", "Tools", "Unreviewed", "Reached by"], |row| {
                     vec![
                         row.name.to_string(),
@@ -145,9 +150,9 @@ impl Command {
                 Ok(Exit::Done)
             }
             Self::Show(Named { id }) => {
-                let census = Census::of(cx.policy(&Reach::Connector(id.clone()))?);
-                let (server, tallies) = (census.policy.server(&id)?, census.tallies());
-                let row = Row::new(census.policy.connector(&id)?, server, &tallies[&id], shows_transports(cx)?);
+                let config = cx.config()?;
+                let (server, tally) = (config.policy.server(&id)?, Tally::of(&Resolver::new(&config), &id));
+                let row = Row::new(config.policy.connector(&id)?, server, tally, shows_transports(cx)?);
                 cx.out.show(&row, &row.fields());
                 Ok(Exit::Done)
             }
@@ -161,7 +166,7 @@ impl Command {
 }
 
 fn add(cx: &mut Context, id: ConnectorId, sync: bool, details: &Details) -> Done {
-    let (server, mut list) = (details.applied_to(Server::default())?, details.list()?);
+    let (server, mut list) = (details.applied_to(ServerSetup::default())?, details.list()?);
     let edit = |list| [Edit::AddServer { id: id.clone(), server: server.clone(), list }];
     if sync && list.is_none() && !details.dry.dry_run {
         // No command is started for a save that would be refused.
@@ -189,9 +194,10 @@ fn set(cx: &mut Context, id: &ConnectorId, accept: bool, details: &Details) -> D
     let list = details.list()?;
     cx.save(details.dry, |service, who, commit| {
         loop {
-            let stored = service.policy(who, &Reach::Frame)?.1.server(id)?.clone();
+            let stored = service.config(who)?.server(id)?;
             let wanted = details.applied_to(stored.clone())?;
-            let note = server_sync::shown_in_clear(id, &wanted).filter(|_| wanted.transport != stored.transport);
+            let note =
+                server_sync::shown_in_clear(id, &wanted).filter(|_| wanted.server.transport != stored.server.transport);
             let server = (wanted != stored).then(|| [stored, wanted].into());
             match service.edit(who, &Edit::UpdateServer { id: id.clone(), server, list: list.clone(), accept }, commit)
             {
@@ -224,7 +230,7 @@ impl Details {
         self.tool_list.as_ref().map(read).transpose()
     }
 
-    fn applied_to(&self, mut server: Server) -> Result<Server> {
+    fn applied_to(&self, ServerSetup { mut server, mut secrets }: ServerSetup) -> Result<ServerSetup> {
         match (&mut server.transport, &self.url) {
             (Some(Transport::Stdio { command, .. }), _) if !self.command.is_empty() => {
                 command.clone_from(&self.command)
@@ -249,12 +255,12 @@ impl Details {
         if let Some(transport) = server.transport.as_mut().filter(|_| !self.command.is_empty() || self.cwd.is_some()) {
             clients::anchor(transport, &std::env::current_dir().map_err(os::unreadable)?);
         }
-        let mut secrets = BTreeMap::new();
-        merge_pairs(&mut secrets, &self.secret, "--secret")?;
-        server.secrets.extend(secrets.into_iter().map(|(name, value)| (name, Secret::new(value))));
+        let mut given = BTreeMap::new();
+        merge_pairs(&mut given, &self.secret, "--secret")?;
+        secrets.extend(given.into_iter().map(|(name, value)| (name, Secret::new(value))));
         server.prefix = self.prefix.clone().or(server.prefix);
         server.timeout_seconds = self.timeout.or(server.timeout_seconds);
-        Ok(server)
+        Ok(ServerSetup { server, secrets })
     }
 }
 
@@ -274,7 +280,7 @@ fn merge_pairs(into: &mut BTreeMap<String, String>, pairs: &[String], flag: &str
 }
 
 impl<'a> Row<'a> {
-    fn new(id: &'a ConnectorId, server: &'a Server, tally: &'a Tally, is_shown: bool) -> Self {
+    fn new(id: &'a ConnectorId, server: &'a Server, tally: Tally, is_shown: bool) -> Self {
         Self {
             name: id.name(),
             transport: server.transport.as_ref(),
@@ -282,8 +288,8 @@ impl<'a> Row<'a> {
             prefix: server.prefix.as_deref(),
             timeout: server.timeout().as_secs(),
             tools: tally.tools(),
-            unreviewed: &tally.unreviewed,
-            gone: &tally.gone,
+            unreviewed: tally.unreviewed,
+            gone: tally.gone,
         }
     }
 
@@ -307,8 +313,8 @@ impl<'a> Row<'a> {
             ("Prefix", or_blank(self.prefix.map(|prefix| format!("'{prefix}'")))),
             ("Time-out", format!("{} seconds", self.timeout)),
             ("Tools", self.tools.to_string()),
-            ("Unreviewed", joined(self.unreviewed)),
-            ("Gone", joined(self.gone)),
+            ("Unreviewed", joined(&self.unreviewed)),
+            ("Gone", joined(&self.gone)),
         ]);
         fields
     }

@@ -8,7 +8,6 @@ use crate::error::Result;
 use crate::model::text::{listed, shell_word};
 use crate::model::{Name, State, ToolList, ToolRef};
 use crate::os;
-use crate::policy::Reach;
 use crate::service::{DEFAULT_PUBLIC_URL, Saved};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -52,7 +51,7 @@ impl Args {
             home: std::env::home_dir(),
             public_url: service.public_url()?.unwrap_or_else(|| DEFAULT_PUBLIC_URL.to_owned()),
         };
-        let mut taken: BTreeSet<_> = service.policy(who, &Reach::Frame)?.1.connectors.into_keys().collect();
+        let mut taken: BTreeSet<_> = service.config(who)?.policy.connectors.into_keys().collect();
         let (mut answer, mut edits, mut notes) = (Answer::default(), Vec::new(), Vec::new());
         for Found { entry, server, goes_round } in clients::read_config(&self.config, &places)? {
             answer.remove_from_client.extend(goes_round.then(|| entry.clone()));

@@ -2,10 +2,11 @@
 
 use super::shared::{BOLD, Confirmed, Context, Done, Exit, Format, Output, WARNING, complete, prompt};
 use crate::analysis::Edit;
+use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, Result};
 use crate::model::text::{counted, harmless, listed, shell_word};
 use crate::model::{ConnectorId, Name, ToolList};
-use crate::policy::{Reach, Server, Transport};
+use crate::policy::Transport;
 use crate::service::gateway::Redefinition;
 use crate::service::{Commit, Saved};
 use crate::upstream;
@@ -58,10 +59,10 @@ pub fn require_owner(cx: &mut Context, widening: Option<&str>) -> anyhow::Result
 }
 
 /// Tells the owner what was not taken for a secret, so that one which was missed can be seen.
-pub fn shown_in_clear(id: &ConnectorId, server: &Server) -> Option<String> {
-    let mut server = server.clone();
-    server.conceal();
-    let transport = server.transport?;
+pub fn shown_in_clear(id: &ConnectorId, setup: &ServerSetup) -> Option<String> {
+    let mut setup = setup.clone();
+    setup.conceal();
+    let transport = setup.server.transport?;
     let folder = match &transport {
         Transport::Stdio { cwd: Some(cwd), .. } => format!(" (in {cwd})"),
         _ => String::new(),
@@ -70,13 +71,13 @@ pub fn shown_in_clear(id: &ConnectorId, server: &Server) -> Option<String> {
 }
 
 /// Starts the server, showing what it prints meanwhile, and reads its tools.
-pub fn fetch(out: &mut Output, id: &ConnectorId, server: &Server) -> Result<ToolList> {
+pub fn fetch(out: &mut Output, id: &ConnectorId, setup: &ServerSetup) -> Result<ToolList> {
     // With --json, standard error holds an error object or nothing.
     let (name, talks) = (id.name(), !out.is_json());
     let say = move |line: String| drop(talks.then(|| writeln!(std::io::stderr(), "{}", harmless(&line))));
     say(format!("Asking {name} for its tools..."));
     upstream::runtime()?.block_on(async {
-        let fetching = upstream::fetch_tools(name, server, Arc::new(move |line| say(format!("  {line}"))));
+        let fetching = upstream::fetch_tools(name, setup, Arc::new(move |line| say(format!("  {line}"))));
         tokio::pin!(fetching);
         let mut waited = Duration::ZERO;
         loop {
@@ -149,10 +150,11 @@ impl Args {
         Ok(Some(plan))
     }
 
-    fn chosen(&self, cx: &mut Context) -> anyhow::Result<Vec<(ConnectorId, Server)>> {
+    fn chosen(&self, cx: &mut Context) -> anyhow::Result<Vec<(ConnectorId, ServerSetup)>> {
         require_owner(cx, (self.accept && !self.how.dry.dry_run).then_some("accepting definitions"))?;
         let (service, who) = cx.service()?;
-        let policy = service.policy(who, &Reach::Frame)?.1;
+        let config = service.config(who)?;
+        let policy = &config.policy;
         let servers: Vec<_> = match &self.id {
             Some(id) => vec![(id, policy.server(id)?)],
             None => policy.servers().filter(|(_, server)| server.transport.is_some()).collect(),
@@ -162,7 +164,7 @@ impl Args {
                 .hint("name the server")
                 .into());
         }
-        Ok(servers.into_iter().map(|(id, server)| (id.clone(), server.clone())).collect())
+        servers.into_iter().map(|(id, _)| Ok((id.clone(), config.server(id)?))).collect()
     }
 
     fn show(&self, out: &mut Output, saved: &Saved, servers: &[Synced], with_differences: bool) {

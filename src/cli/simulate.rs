@@ -64,7 +64,7 @@ fn explain(cx: &mut Context, query: &Query) -> Result<(Report, Vec<crate::guard:
         let decision = case.decide();
         (case.report(decision), case.tried(decision), case.remedy(decision))
     };
-    match cx.policy_without_store()? {
+    match cx.config_without_store()? {
         Some(_) if query.connection.is_some() => Err(batch::connection_needs_store()),
         Some(policy) => simulate(&Resolver::new(&policy), query, None, &[], explain),
         None => {

@@ -1,11 +1,11 @@
 //! `tools`.
 
 use super::shared::{BOLD, Context, Done, Exit, Format, complete, or_blank, words, yes_or_blank};
+use crate::config::Config;
 use crate::error::Result;
 use crate::guard::{Action, Resolver, Source, Standing};
 use crate::model::text::joined;
 use crate::model::{ConnectorId, ScopeName, Section, State, ToolId};
-use crate::policy::{Policy, Reach};
 use serde::Serialize;
 
 #[derive(clap::Args)]
@@ -35,15 +35,11 @@ struct Row<'a> {
     unreviewed: bool,
 }
 
-pub fn reach_of(connector: Option<&ConnectorId>) -> Reach {
-    connector.cloned().map_or(Reach::All, Reach::Connector)
-}
-
 /// What one connector or all of them offer now, by level.
-pub fn offered(policy: &Policy, connector: Option<&ConnectorId>) -> Result<Vec<Action>> {
-    let rules = Resolver::new(policy);
+pub fn offered(config: &Config, connector: Option<&ConnectorId>) -> Result<Vec<Action>> {
+    let rules = Resolver::new(config);
     let mut tools: Vec<Action> = match connector {
-        Some(typed) => rules.tools_of(policy.connector(typed)?).collect(),
+        Some(typed) => rules.tools_of(config.policy.connector(typed)?).collect(),
         None => rules.all_tools().collect(),
     };
     tools.retain(|tool| tool.standing != Standing::Gone);
@@ -53,8 +49,7 @@ pub fn offered(policy: &Policy, connector: Option<&ConnectorId>) -> Result<Vec<A
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
-        let policy = cx.policy(&reach_of(self.connector.as_ref()))?;
-        let mut tools = offered(&policy, self.connector.as_ref())?;
+        let mut tools = offered(&cx.config()?, self.connector.as_ref())?;
         tools.retain(|tool| {
             self.level.is_none_or(|level| tool.section() == level) && (self.state.is_none() || tool.state == self.state)
         });

@@ -1,10 +1,11 @@
 //! Reading the servers out of any client's config. No message here repeats a value, which may be a secret.
 
 use super::anchor;
+use crate::credentials::{ServerSetup, looks_secret};
 use crate::error::{Code, Error, Result};
 use crate::model::{ConnectorId, Name, Secret, limits};
 use crate::os;
-use crate::policy::{LONGEST_TIMEOUT_SECONDS, Server, Transport, looks_secret};
+use crate::policy::{LONGEST_TIMEOUT_SECONDS, Server, Transport};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -41,7 +42,7 @@ pub struct Found {
 
 pub struct Imported {
     pub id: ConnectorId,
-    pub server: Server,
+    pub server: ServerSetup,
     enabled_tools: Option<Vec<Name>>,
     disabled_tools: Vec<Name>,
 }
@@ -188,8 +189,9 @@ impl Reader<'_> {
         let claudes = field::<f64>(entry, "timeout", "a number")?.map(|time| time / 1e3).filter(|time| *time >= 1.0);
         let seconds = field::<f64>(entry, "tool_timeout_sec", "a number")?.or(claudes);
         let seconds = seconds.map(|seconds| (seconds.ceil() as u32).min(LONGEST_TIMEOUT_SECONDS));
-        let server = Server { transport: Some(transport), prefix: None, timeout_seconds: seconds, secrets };
-        server.validate().map_err(|error| error.message)?;
+        let server = Server { transport: Some(transport), prefix: None, timeout_seconds: seconds };
+        let server = ServerSetup { server, secrets };
+        server.server.validate().map_err(|error| error.message)?;
         let disabled = field(entry, "disabled_tools", "a list of names")?.unwrap_or_default();
         Ok(Imported {
             id,

@@ -2,9 +2,9 @@
 
 use super::lock;
 use super::session::Caller;
+use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, Result};
 use crate::model::{ConnectorId, Definition, Digest, Name};
-use crate::policy::Server;
 use crate::protocol::headers::Mirror;
 use crate::upstream::Upstream;
 use foldhash::HashMap;
@@ -22,7 +22,7 @@ pub struct Servers(Mutex<HashMap<ConnectorId, Arc<Slot>>>);
 
 /// One start of one server.
 pub struct Slot {
-    server: Arc<Server>,
+    server: Arc<ServerSetup>,
     /// `None` while it starts.
     state: watch::Sender<Option<Result<Arc<Live>>>>,
     used: AtomicBool,
@@ -32,7 +32,7 @@ pub struct Slot {
 
 /// A running server, with its tools as it last listed them.
 pub struct Live {
-    pub server: Arc<Server>,
+    pub server: Arc<ServerSetup>,
     pub upstream: Arc<Upstream>,
     tools: Arc<HashMap<Name, LiveTool>>,
     /// When that list was asked for, and for how long it holds if the server cannot announce changes.
@@ -103,7 +103,7 @@ impl Slot {
 
 impl Caller {
     /// Starts the server unless it runs, or is starting, just as `server` says.
-    pub fn start(self: &Arc<Self>, id: &ConnectorId, server: Server) -> Arc<Slot> {
+    pub fn start(self: &Arc<Self>, id: &ConnectorId, server: ServerSetup) -> Arc<Slot> {
         let mut slots = lock(&self.servers.0);
         let fits =
             |slot: &&Arc<Slot>| *slot.server == server && slot.live().is_none_or(|live| !live.upstream.has_ended());
@@ -247,15 +247,14 @@ impl Keeper {
 
     /// In doubt it is: the guard checks each call anyway.
     async fn is_wanted(&self) -> bool {
-        let (seat, id, slot) = (self.caller.seat, self.id.clone(), self.slot.clone());
-        let wanted = self.caller.gateway.desk.slow(move |service| {
-            let live = slot.live();
-            service.still_wants(seat, (&id, &slot.server), |name, accepted| {
-                live.as_ref().is_none_or(|live| {
-                    live.tool(name).is_some_and(|tool| tool.digest == accepted) || !live.is_current()
-                })
-            })
-        });
-        wanted.await.unwrap_or(true)
+        let index = match self.caller.look().await {
+            Ok(look) => look.roster,
+            Err(error) => return error.code != Code::Disconnected,
+        };
+        let live = self.slot.live();
+        index.still_wants(&self.id, &self.slot.server, |name, accepted| {
+            live.as_ref()
+                .is_none_or(|live| live.tool(name).is_some_and(|tool| tool.digest == accepted) || !live.is_current())
+        })
     }
 }

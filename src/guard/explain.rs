@@ -3,13 +3,13 @@
 use super::{Action, Caller, Decision, Pause, PauseTarget, Reason, Source, Standing, decide};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Name, Ruling, ScopeName, Signer, State, Step, ToolId};
-use crate::policy::Policy;
+use crate::policy::{Agent, Policy};
 use serde::{Deserialize, Serialize};
 
 /// One call, with the names that its explanation needs.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
-    pub policy: &'a Policy,
+    policy: &'a Policy,
     pub action: &'a Action,
     pub caller: Caller<'a>,
     /// `None` for a what-if agent.
@@ -85,6 +85,11 @@ impl Report {
 }
 
 impl<'a> Case<'a> {
+    /// An agent's call, through no connection. A what-if agent has no name.
+    pub fn new(policy: &'a Policy, action: &'a Action, name: Option<&'a Name>, agent: &'a Agent) -> Self {
+        Self { policy, action, caller: Caller::agent(agent), agent: name, connection: None, project: None }
+    }
+
     /// The same call in a project that has these pauses.
     #[must_use]
     pub fn under(self, pauses: &'a [Pause]) -> Self {

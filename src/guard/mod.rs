@@ -3,6 +3,7 @@
 //! Only `resolve` knows defaults, inheritance and pins. Only `decide` knows the order.
 
 mod action;
+mod call_policy;
 mod decide;
 mod explain;
 mod money;
@@ -10,6 +11,7 @@ mod pause;
 mod resolve;
 
 pub use action::{Action, Source, Standing};
+pub use call_policy::{CallPolicy, Rows};
 pub use decide::{Caller, Decision, Reason, Verdict, decide};
 pub use explain::{Case, Report, Tried, WantedScope};
 pub use pause::{Pause, PauseTarget};

@@ -2,10 +2,12 @@
 
 use super::money::names_money;
 use super::{Action, Source, Standing};
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
+use crate::inventory::ToolRecord;
 use crate::model::text::{listed, quoted};
 use crate::model::{ConnectorId, Level, Name, State, ToolId, ToolRef, did_you_mean};
-use crate::policy::{Connector, Entry, Pin, Policy, catalogue};
+use crate::policy::{Entry, Policy, catalogue};
 use foldhash::HashMap;
 use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
@@ -13,35 +15,35 @@ use std::collections::BTreeSet;
 /// Past this, errors come without suggestions, so that many bad names in a large policy stay quick.
 const COMPARISONS: usize = 1_000_000;
 
-static NO_ENTRY: Entry = Entry::EMPTY;
-
 /// A policy with the built-in catalogue overlaid. Its indexes are built on first use.
 pub struct Resolver<'p> {
+    pub config: &'p Config,
     pub policy: &'p Policy,
     /// The connectors, servers aside, that have a tool of each bare name.
     holders: OnceCell<HashMap<&'p Name, Vec<&'p ConnectorId>>>,
     /// For each bare name, the strictest off or ask that is set on such a tool.
     restrictions: OnceCell<HashMap<&'p Name, (State, &'p ConnectorId)>>,
-    inventories: OnceCell<HashMap<&'p ConnectorId, Inventory>>,
+    known_tools: OnceCell<HashMap<&'p ConnectorId, KnownTools>>,
     /// Names compared so far in search of suggestions.
     compared: Cell<usize>,
 }
 
 /// How much is known of a server's tools.
 #[derive(Clone, Copy, PartialEq)]
-enum Inventory {
+enum KnownTools {
     Nothing,
     Pinned,
     Reported,
 }
 
 impl<'p> Resolver<'p> {
-    pub fn new(policy: &'p Policy) -> Self {
+    pub fn new(config: &'p Config) -> Self {
         Self {
-            policy,
+            config,
+            policy: &config.policy,
             holders: OnceCell::new(),
             restrictions: OnceCell::new(),
-            inventories: OnceCell::new(),
+            known_tools: OnceCell::new(),
             compared: Cell::new(0),
         }
     }
@@ -66,23 +68,22 @@ impl<'p> Resolver<'p> {
         if id.connector.is_app() {
             return Some(self.app_action(id));
         }
-        match self.declaration(&id.connector) {
-            Some((connector, declared)) => match declared.tools.get_key_value(&id.name) {
-                Some((name, entry)) => Some(self.tool(connector.tool(name), entry)),
-                None => (self.inventory(connector) == Some(Inventory::Nothing) && !id.name.as_str().contains('*'))
-                    .then(|| self.tool(connector.tool(&id.name), &NO_ENTRY)),
-            },
-            // Beside declared servers, another name is a slip, and would get round their settings.
-            None => (id.connector.is_server() && self.policy.servers().next().is_none())
-                .then(|| self.tool(id.clone(), &NO_ENTRY)),
-        }
+        let blank = ToolRecord::blank(&id.name);
+        let Some(connector) = self.policy.known_connector(&id.connector) else {
+            // Once any server is declared, an undeclared one is a typo, and would bypass that server's settings.
+            let is_open = id.connector.is_server() && self.policy.servers().next().is_none();
+            return is_open.then(|| self.tool(&id.connector, blank));
+        };
+        let takes_any_name =
+            || self.known_tools(connector) == Some(KnownTools::Nothing) && !id.name.as_str().contains('*');
+        let record = self.record(id).or_else(|| takes_any_name().then_some(blank))?;
+        Some(self.tool(connector, record))
     }
 
     /// A connector's tools in order of name, those that are gone included.
     pub fn tools_of(&self, connector: &ConnectorId) -> impl Iterator<Item = Action> + use<'_, 'p> {
-        self.declaration(connector).into_iter().flat_map(move |(connector, declared)| {
-            declared.tools.iter().map(move |(name, entry)| self.tool(connector.tool(name), entry))
-        })
+        let known = self.policy.known_connector(connector).into_iter();
+        known.flat_map(move |connector| self.records(connector).map(move |record| self.tool(connector, record)))
     }
 
     pub fn all_tools(&self) -> impl Iterator<Item = Action> + use<'_, 'p> {
@@ -90,12 +91,12 @@ impl<'p> Resolver<'p> {
     }
 
     pub fn names_of(&self, connector: &ConnectorId) -> impl Iterator<Item = &'p Name> + use<'p> {
-        self.declaration(connector).into_iter().flat_map(|(_, declared)| declared.tools.keys())
+        self.records(connector).map(|record| record.name)
     }
 
     /// Whether the policy names this tool. A server with no known tools answers to other names too.
     pub fn declares(&self, id: &ToolId) -> bool {
-        self.declaration(&id.connector).is_some_and(|(_, declared)| declared.tools.contains_key(&id.name))
+        self.record(id).is_some()
     }
 
     pub fn ids(&self) -> impl Iterator<Item = ToolId> + use<'_, 'p> {
@@ -120,26 +121,36 @@ impl<'p> Resolver<'p> {
         index.get(name).map_or(&[], Vec::as_slice)
     }
 
-    fn declaration(&self, id: &ConnectorId) -> Option<(&'p ConnectorId, &'p Connector)> {
-        catalogue().connectors.get_key_value(id).or_else(|| self.policy.connectors.get_key_value(id))
+    /// A built-in tool is declared by the catalogue, and any other by the project.
+    fn record(&self, id: &ToolId) -> Option<ToolRecord<'p>> {
+        match catalogue().connectors.get(&id.connector) {
+            Some(built_in) => ToolRecord::join(built_in.tools.get_key_value(&id.name), None),
+            None => self.config.tool(&id.connector, &id.name),
+        }
+    }
+
+    fn records(&self, id: &ConnectorId) -> Box<dyn Iterator<Item = ToolRecord<'p>> + 'p> {
+        match catalogue().connectors.get(id) {
+            Some(built_in) => Box::new(built_in.tools.iter().filter_map(|tool| ToolRecord::join(Some(tool), None))),
+            None => Box::new(self.config.tools(id)),
+        }
     }
 
     fn names(&self) -> impl Iterator<Item = (&'p ConnectorId, &'p Name)> + use<'_, 'p> {
-        let declared = self.policy.connector_ids().into_iter().filter_map(|id| self.declaration(id));
-        declared.flat_map(|(id, connector)| connector.tools.keys().map(move |name| (id, name)))
+        self.policy.connector_ids().into_iter().flat_map(|id| self.names_of(id).map(move |name| (id, name)))
     }
 
-    fn inventory(&self, id: &ConnectorId) -> Option<Inventory> {
-        let of = |connector: &Connector| match connector.has_reported_tools() {
-            true => Inventory::Reported,
-            false if connector.has_verified_tools() => Inventory::Pinned,
-            false => Inventory::Nothing,
+    fn known_tools(&self, id: &ConnectorId) -> Option<KnownTools> {
+        let of = |server| match self.config.has_reported_tools(server) {
+            true => KnownTools::Reported,
+            false if self.config.has_verified_tools(server) => KnownTools::Pinned,
+            false => KnownTools::Nothing,
         };
-        let servers = self.policy.connectors.iter().filter(|(id, _)| id.is_server());
-        self.inventories.get_or_init(|| servers.map(|(id, server)| (id, of(server))).collect()).get(id).copied()
+        self.known_tools.get_or_init(|| self.policy.servers().map(|(id, _)| (id, of(id))).collect()).get(id).copied()
     }
 
-    /// Never `allow`, or a server could name its way in.
+    /// The strictest state that is set on a connector's tool of this name. `allow` is never passed on by name,
+    /// or a server could get it by choosing a tool's name.
     fn restriction(&self, name: &Name) -> Option<(State, ToolId)> {
         let index = self.restrictions.get_or_init(|| {
             let mut index: HashMap<_, (State, _)> = HashMap::default();
@@ -183,11 +194,11 @@ impl<'p> Resolver<'p> {
         declared.state.or_else(|| is_built_in().then(|| self.policy.entry(id))??.state)
     }
 
-    fn tool(&self, id: ToolId, entry: &Entry) -> Action {
+    fn tool(&self, connector: &ConnectorId, record: ToolRecord) -> Action {
+        let (id, entry) = (connector.tool(record.name), record.entry);
         let like = entry.like.as_deref().and_then(|like| {
-            let (connector, declared) = self.declaration(&like.connector)?;
-            let (name, model) = declared.tools.get_key_value(&like.name)?;
-            Some((connector.tool(name), model))
+            let model = self.record(like)?;
+            Some((self.policy.known_connector(&like.connector)?.tool(model.name), model.entry))
         });
         let traits = like.as_ref().map_or(entry, |(_, model)| model);
         let default = traits.level.map(Level::default_state);
@@ -207,9 +218,8 @@ impl<'p> Resolver<'p> {
         let money = traits.money.unwrap_or_else(|| {
             traits.level != Some(Level::Read) && like.iter().chain([&id]).any(|id| names_money(id.name.as_str()))
         });
-        let pinned = entry.pin.and_then(|pin| if let Pin::Accepted(digest) = pin { Some(digest) } else { None });
         let mut action = Action {
-            standing: self.standing(&id.connector, entry),
+            standing: self.standing(connector, record),
             id,
             level: traits.level,
             state: found.map(|(state, _)| state),
@@ -220,23 +230,23 @@ impl<'p> Resolver<'p> {
             money,
             safe_verb: false,
             unreviewed: false,
-            definition: entry.reported.or(pinned),
+            definition: record.definitions().next(),
             named_scopes: traits.scopes.clone(),
         };
-        if entry.is_unreviewed() {
+        if record.is_unreviewed() {
             action.await_review();
         }
         action
     }
 
-    fn standing(&self, connector: &ConnectorId, entry: &Entry) -> Standing {
-        if !connector.is_server() || entry.reported.is_some() {
+    fn standing(&self, connector: &ConnectorId, record: ToolRecord) -> Standing {
+        if !connector.is_server() || record.reported.is_some() {
             return Standing::Listed;
         }
-        match self.inventory(connector) {
-            Some(Inventory::Pinned) if entry.pin.is_some() => Standing::Listed,
-            Some(Inventory::Pinned | Inventory::Reported) => Standing::Gone,
-            Some(Inventory::Nothing) | None => Standing::Unverified,
+        match self.known_tools(connector) {
+            Some(KnownTools::Pinned) if record.entry.pin.is_some() => Standing::Listed,
+            Some(KnownTools::Pinned | KnownTools::Reported) => Standing::Gone,
+            Some(KnownTools::Nothing) | None => Standing::Unverified,
         }
     }
 

@@ -1,16 +1,21 @@
 //! The built-in connectors. They are overlaid on every policy and never copied into one.
 
-use super::{Connector, Entry, Policy};
+use super::{Connector, Entry};
 use crate::model::{ConnectorId, Name, ScopeName, ScopeSpec};
 use serde::Deserialize;
 use std::{collections::BTreeMap, sync::LazyLock};
 
-pub fn catalogue() -> &'static Policy {
-    static CATALOGUE: LazyLock<Policy> = LazyLock::new(load);
+pub struct Catalogue {
+    pub connectors: BTreeMap<ConnectorId, Connector>,
+    pub scopes: BTreeMap<ScopeName, ScopeSpec>,
+}
+
+pub fn catalogue() -> &'static Catalogue {
+    static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(load);
     &CATALOGUE
 }
 
-fn load() -> Policy {
+fn load() -> Catalogue {
     #[derive(Deserialize)]
     struct File {
         connectors: BTreeMap<ConnectorId, Tools>,
@@ -23,5 +28,5 @@ fn load() -> Policy {
     let file: File = toml::from_str(include_str!("catalogue.toml")).expect("the built-in catalogue is valid");
     let connectors =
         file.connectors.into_iter().map(|(id, Tools { tools })| (id, Connector { tools, ..Connector::default() }));
-    Policy { connectors: connectors.collect(), scopes: file.scopes, ..Policy::default() }
+    Catalogue { connectors: connectors.collect(), scopes: file.scopes }
 }

@@ -1,8 +1,8 @@
-//! A connector, and what is on record about each of its tools.
+//! A connector, and what the owner wrote about each of its tools.
 
 use super::Server;
 use crate::error::{Error, Result};
-use crate::model::{Digest, Level, Name, ScopeName, State, ToolId, ToolList, text_form};
+use crate::model::{Digest, Level, Name, ScopeName, State, ToolId, text_form};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,8 +12,6 @@ use std::{fmt, str::FromStr};
 pub struct Connector {
     /// Present exactly for `mcp:` connectors.
     pub server: Option<Server>,
-    /// The server has reported a list before, if only an empty one.
-    pub synced: bool,
     pub tools: BTreeMap<Name, Entry>,
 }
 
@@ -34,9 +32,6 @@ pub struct Entry {
     pub pin: Option<Pin>,
     /// Warnings accepted for this tool: each code, with the reason.
     pub accept: BTreeMap<String, String>,
-    /// The definition that the server last reported.
-    #[serde(skip)]
-    pub reported: Option<Digest>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,52 +50,12 @@ impl Entry {
         like: None,
         pin: None,
         accept: BTreeMap::new(),
-        reported: None,
     };
-
-    pub fn is_unreviewed(&self) -> bool {
-        match self.reported {
-            Some(reported) => self.pin != Some(Pin::Accepted(reported)),
-            None => self.pin == Some(Pin::Withheld),
-        }
-    }
-
-    /// Whether a server has ever vouched for this name.
-    pub fn is_verified(&self) -> bool {
-        self.reported.is_some() || self.pin.is_some()
-    }
 }
 
-impl Connector {
-    pub fn has_verified_tools(&self) -> bool {
-        self.tools.values().any(Entry::is_verified)
-    }
-
-    pub fn has_reported_tools(&self) -> bool {
-        self.tools.values().any(|entry| entry.reported.is_some())
-    }
-
-    /// Takes in the server's current list. Only its first list is accepted unseen.
-    pub fn report(&mut self, list: &ToolList) {
-        let is_first = !std::mem::replace(&mut self.synced, true) && !self.has_verified_tools();
-        for entry in self.tools.values_mut() {
-            entry.reported = None;
-        }
-        for definition in list.iter() {
-            // Taken out and put back, so that the key has the server's spelling.
-            let entry = self.tools.remove(&definition.name).unwrap_or_default();
-            self.tools.insert(definition.name.clone(), Entry { reported: Some(definition.digest), ..entry });
-        }
-        if is_first {
-            self.accept_reported();
-        }
-    }
-
-    /// Accepts every definition as last reported. What is on record for tools that are gone stays.
-    pub fn accept_reported(&mut self) {
-        for entry in self.tools.values_mut() {
-            entry.pin = entry.reported.map(Pin::Accepted).or(entry.pin);
-        }
+impl Pin {
+    pub fn accepted(self) -> Option<Digest> {
+        if let Self::Accepted(digest) = self { Some(digest) } else { None }
     }
 }
 

@@ -4,6 +4,7 @@ mod access;
 mod agent;
 mod catalogue;
 mod entry;
+pub mod references;
 mod server;
 mod settings;
 mod test;
@@ -12,17 +13,14 @@ pub use access::{Access, Scope};
 pub use agent::Agent;
 pub use catalogue::catalogue;
 pub use entry::{Connector, Entry, Pin};
-pub use server::{LONGEST_TIMEOUT_SECONDS, Server, Transport, looks_secret};
-/// A server with its secrets: all that it takes to start it.
-pub type ServerSetup = Server;
+pub use server::{LONGEST_TIMEOUT_SECONDS, Server, Transport};
 pub use settings::Settings;
 pub use test::Test;
 
 use crate::error::{Code, Result};
-use crate::model::{ConnectorId, Name, Pattern, ScopeKind, ScopeName, ScopeSpec, ToolId, ToolList, ToolRef, unknown};
+use crate::model::{ConnectorId, Name, ScopeKind, ScopeName, ScopeSpec, ToolId, unknown};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A project's rules: all of them, or just the part that one decision or one edit needs.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Policy {
     pub settings: Settings,
@@ -32,61 +30,6 @@ pub struct Policy {
     /// `default` is here only once it is edited.
     pub agents: BTreeMap<Name, Agent>,
     pub tests: BTreeMap<Name, Test>,
-}
-
-/// How much of a policy a piece of work needs. Each includes the frame.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Reach {
-    /// Settings, connectors, scopes and the agent `default`: no tools and no tests.
-    Frame,
-    /// These tools, those that they inherit from and those that inherit from them.
-    Tools(Vec<ToolRef>),
-    /// The same, for every tool of one connector.
-    Connector(ConnectorId),
-    /// A tool that the pattern matches, if there is one.
-    Match(Pattern),
-    /// The tools that a mistyped name would be corrected to.
-    Near(ToolRef),
-    /// A connector's tools, every agent, and the namesakes of those tools that an agent forbids by their bare name.
-    Forbidders(ConnectorId),
-    Agent(Name),
-    Agents,
-    Tests,
-    /// All that each of these has.
-    Each(Vec<Reach>),
-    All,
-}
-
-impl Reach {
-    /// A server's tools, with those that `list` would add.
-    pub fn server(id: &ConnectorId, list: Option<&ToolList>) -> Self {
-        let listed = list.into_iter().flat_map(ToolList::iter).map(|tool| id.tool(&tool.name).into());
-        Self::Connector(id.clone()).and(Self::Tools(listed.collect()))
-    }
-
-    /// The tools that it asks for by name.
-    pub fn names(&self) -> Vec<&ToolRef> {
-        match self {
-            Self::Tools(tools) => tools.iter().collect(),
-            Self::Each(several) => several.iter().flat_map(Self::names).collect(),
-            _ => Vec::new(),
-        }
-    }
-
-    /// Without the part that only looks for a tool, which no edit changes.
-    #[must_use]
-    pub fn less_searches(&self) -> Self {
-        match self {
-            Self::Match(_) => Self::Frame,
-            Self::Each(several) => Self::Each(several.iter().map(Self::less_searches).collect()),
-            other => other.clone(),
-        }
-    }
-
-    #[must_use]
-    pub fn and(self, other: Self) -> Self {
-        Self::Each(vec![self, other])
-    }
 }
 
 impl Policy {
@@ -105,11 +48,6 @@ impl Policy {
             !(connector.tools.is_empty() && catalogue().connectors.contains_key(id))
         });
         self.agents.retain(|name, agent| !(*name == Agent::default_name() && *agent == Agent::DEFAULT));
-    }
-
-    pub fn tool_count(&self) -> usize {
-        let own = self.connectors.iter().filter(|(id, _)| !catalogue().connectors.contains_key(id));
-        own.map(|(_, connector)| connector.tools.len()).sum()
     }
 
     /// Built-in and own connectors, then servers.

@@ -1,17 +1,9 @@
-//! How an MCP server is reached, with its secrets kept apart from what may be shown.
+//! How an MCP server is reached. Secrets appear here only as `${NAME}` references.
 
-mod credentials;
-mod randomness;
-mod references;
-mod secrets;
-
-pub use credentials::looks_secret;
-
+use super::references::references;
 use crate::error::{Code, Error, Result};
-use crate::model::text::is_legal_on_wire;
-use crate::model::{ConnectorId, Secret, text::quoted};
-use references::{Fallback, Reference, references};
-use secrets::Secrets;
+use crate::model::ConnectorId;
+use crate::model::text::{is_legal_on_wire, quoted};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -25,9 +17,6 @@ pub struct Server {
     /// Put before each tool's name on the wire, in place of `SERVER__`.
     pub prefix: Option<String>,
     pub timeout_seconds: Option<u32>,
-    /// The values of the transport's `${NAME}` references, where the store has them.
-    #[serde(skip)]
-    pub secrets: BTreeMap<String, Secret>,
 }
 
 /// Any text in it may hold `${NAME}` references.
@@ -43,7 +32,7 @@ fn invalid(message: String) -> Error {
 }
 
 impl Transport {
-    fn texts_mut(&mut self) -> Vec<&mut String> {
+    pub fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
             Self::Stdio { command, env, cwd } => command.iter_mut().chain(env.values_mut()).chain(cwd).collect(),
             Self::Http { url, headers } => headers.values_mut().chain([url]).collect(),
@@ -58,17 +47,6 @@ impl Transport {
             }
             Self::Http { url, .. } => url.clone(),
         }
-    }
-
-    /// The credentials inside the values of a revealed transport, such as the password in a `DATABASE_URL`.
-    /// A server may repeat one of these alone.
-    pub fn credentials(&self) -> Vec<Secret> {
-        let mut copy = self.clone();
-        let inside = |text: &mut String| {
-            let found = credentials::in_argument("", text).into_iter();
-            Vec::from_iter(found.map(|part| Secret::new(&text[part.span])))
-        };
-        copy.texts_mut().into_iter().flat_map(inside).collect()
     }
 
     /// Error messages name keys and never values, which may be secret.
@@ -123,65 +101,5 @@ impl Server {
                 .hint(format!("give 1 to {LONGEST_TIMEOUT_SECONDS} seconds")));
         }
         self.transport.as_ref().map_or(Ok(()), Transport::validate)
-    }
-
-    /// Turns written-out values into secrets, and leaves references in their place: every literal part of an `env`
-    /// or header value, and each credential in the command, the folder or the URL. Doing it twice changes nothing.
-    ///
-    /// Returns the names of those that look like credentials. Secrets that nothing refers to are dropped.
-    pub fn conceal(&mut self) -> Vec<String> {
-        let stored = std::mem::take(&mut self.secrets);
-        let Some(transport) = &mut self.transport else {
-            return Vec::new();
-        };
-        let mut secrets = Secrets::used_by(transport.texts_mut().into_iter().map(|text| text.as_str()), &stored);
-        match transport {
-            Transport::Stdio { command, env, cwd } => {
-                env.iter_mut().for_each(|(name, value)| secrets.hide_value(name, value));
-                let mut previous = String::new();
-                for word in command {
-                    secrets.hide_found(word, |text| credentials::in_argument(&previous, text));
-                    previous.clone_from(word);
-                }
-                if let Some(cwd) = cwd {
-                    secrets.hide_found(cwd, |text| credentials::in_argument("", text));
-                }
-            }
-            Transport::Http { url, headers } => {
-                headers.iter_mut().for_each(|(name, value)| secrets.hide_value(name, value));
-                secrets.hide_found(url, credentials::in_url);
-            }
-        }
-        let (secrets, credentials) = secrets.finish();
-        self.secrets = secrets;
-        credentials
-    }
-
-    /// The transport with each reference filled in, from the secrets or else from `environment`.
-    pub fn reveal(&self, mut environment: impl FnMut(&str) -> Option<String>) -> Result<Option<Transport>> {
-        let mut value_of = |name: &str| {
-            let stored = self.secrets.get(name).map(|secret| secret.expose().to_owned());
-            stored.or_else(|| environment(name)).ok_or_else(|| {
-                Error::failed(Code::MissingSecret, format!("${{{name}}} has no value")).hint(format!(
-                    "set {name} in the environment, or store it: permitctl server set NAME --secret {name}=VALUE"
-                ))
-            })
-        };
-        let mut transport = self.transport.clone();
-        for text in transport.iter_mut().flat_map(Transport::texts_mut) {
-            let (mut filled, mut done) = (String::new(), 0);
-            for Reference { span, name, fallback } in references(text) {
-                let value = match (value_of(name), fallback) {
-                    (Ok(value), _) if !value.is_empty() => value,
-                    (value, None) => value?,
-                    (_, Some(Fallback::Text(text))) => text.to_owned(),
-                    (_, Some(Fallback::Variable(other))) => value_of(other)?,
-                };
-                filled.extend([&text[done..span.start], &value]);
-                done = span.end;
-            }
-            *text = filled + &text[done..];
-        }
-        Ok(transport)
     }
 }

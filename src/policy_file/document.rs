@@ -4,6 +4,7 @@ use super::reader::{Node, Reader, Span};
 use super::tool_lists::ToolLists;
 use super::{Depth, VERSION};
 use crate::analysis::Proposal;
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::model::text::quoted;
 use crate::model::{Name, Pattern, Ruling, ScopeName, ScopeSpec, ToolId, ToolRef, limits};
@@ -73,19 +74,14 @@ pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, d
             }
         }
     }
-    let mut root = root.into_inner();
-    // The bulk of a large file. Each connector is freed once it is read, so the policy is built in that memory.
-    for (_, node) in root.iter_mut().filter(|(key, _)| key.get_ref().eq_ignore_ascii_case("connectors")) {
-        if let DeValue::Table(connectors) = node.get_mut() {
-            std::mem::take(connectors).into_iter().for_each(|(key, node)| draft.connector(&key, &node));
-        }
-    }
-    let root = Spanned::new(0..0, DeValue::Table(root));
+    let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
     let [version, settings, connectors, servers, scopes, agents, tests] =
         draft.reader.fields(&root, ["version", "settings", "connectors", "servers", "scopes", "agents", "test"]);
     draft.version(version);
     draft.settings(settings);
-    draft.reader.table(connectors);
+    for (key, node) in draft.reader.entries(connectors) {
+        draft.connector(key, node);
+    }
     draft.servers(servers);
     draft.scopes(scopes);
     draft.agents(agents);
@@ -131,7 +127,7 @@ impl Draft<'_> {
             if self.proposal.given_settings.contains(&name) {
                 self.reader.twice(key.span(), &name);
             }
-            match self.proposal.policy.settings.set(&name, &value) {
+            match self.proposal.config.policy.settings.set(&name, &value) {
                 Ok(()) => self.proposal.given_settings.push(name),
                 Err(error) if name == "notify" || name == "public_url" => {
                     self.reader.sensitive.push(node.span());
@@ -148,7 +144,7 @@ impl Draft<'_> {
     }
 
     fn scopes(&mut self, node: Option<&Node>) {
-        let Self { reader, proposal: Proposal { policy, without_tier, .. }, .. } = self;
+        let Self { reader, proposal: Proposal { config: Config { policy, .. }, without_tier, .. }, .. } = self;
         for (key, node) in reader.entries(node) {
             let [label, kind, tier, area] = reader.fields(node, ["label", "kind", "tier", "area"]);
             let label = reader.require(label, "label", key.span(), "\"Move data in and out\"");
@@ -184,7 +180,8 @@ impl Draft<'_> {
     }
 
     fn agents(&mut self, node: Option<&Node>) {
-        let Self { reader, proposal: Proposal { policy, without_autonomy, .. }, places, .. } = self;
+        let Self { reader, proposal: Proposal { config: Config { policy, .. }, without_autonomy, .. }, places, .. } =
+            self;
         for (key, node) in reader.entries(node) {
             let [autonomy, forbids] = reader.fields(node, ["autonomy", "forbids"]);
             let forbids = reader.parse_each::<Pattern>(forbids);
@@ -204,7 +201,7 @@ impl Draft<'_> {
     }
 
     fn test(&mut self, node: &Node) {
-        let Self { reader, proposal: Proposal { policy, .. }, places, .. } = self;
+        let Self { reader, proposal: Proposal { config: Config { policy, .. }, .. }, places, .. } = self;
         let problems = reader.problems.len();
         let [name, tool, level, money, agent, autonomy, scopes, expect, step, signer] = reader.fields(
             node,

@@ -1,9 +1,9 @@
 //! A problem, at its place in a file.
 
 use super::reader::{Problem, Span};
+use crate::credentials::looks_secret;
 use crate::error::Code;
 use crate::model::keyword;
-use crate::policy::looks_secret;
 use serde::Serialize;
 
 /// How much of a long line is shown on each side of a problem.

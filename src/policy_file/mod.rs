@@ -17,11 +17,11 @@ pub use print::print;
 pub use schema::schema;
 
 use crate::analysis::Proposal;
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::model::limits;
 use crate::model::text::{counted, harmless, shell_word};
 use crate::os;
-use crate::policy::Policy;
 use std::path::Path;
 
 pub const DEFAULT_NAME: &str = "permitctl.toml";
@@ -63,9 +63,9 @@ pub fn check(file: String, text: &str, read_list: &dyn Fn(&Path) -> Result<Strin
 }
 
 /// Holds the result of a merge to all that a whole file is held to, by reading it as one.
-pub fn check_merged(policy: &Policy) -> Result<()> {
+pub fn check_merged(config: &Config) -> Result<()> {
     let no_list = |_: &Path| Ok(String::new());
-    let checked = check(String::new(), &print(policy), &no_list, Depth::Everything);
+    let checked = check(String::new(), &print(config), &no_list, Depth::Everything);
     let errors: Vec<_> = checked.errors().map(|error| harmless(&error.message)).collect();
     if errors.is_empty() {
         return Ok(());

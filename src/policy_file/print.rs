@@ -1,6 +1,8 @@
 //! A policy as a file: sorted, one tool a line, and without secrets.
 
 use super::VERSION;
+use crate::config::Config;
+use crate::inventory::ToolRecord;
 use crate::model::ConnectorId;
 use crate::model::text::{harmless, joined};
 use crate::policy::{Connector, Entry, Pin, Policy, Server, Transport};
@@ -8,19 +10,20 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use std::fmt::Write;
 
-pub fn print(policy: &Policy) -> String {
+pub fn print(config: &Config) -> String {
+    let Policy { settings, connectors, scopes, agents, tests } = &config.policy;
     let mut file = format!("version = {VERSION}\n");
-    table(&mut file, "[settings]", &policy.settings);
-    for (name, spec) in &policy.scopes {
+    table(&mut file, "[settings]", settings);
+    for (name, spec) in scopes {
         table(&mut file, &format!("[scopes.{}]", key(name.as_str())), spec);
     }
-    for (id, connector) in &policy.connectors {
-        self::connector(&mut file, id, connector);
+    for (id, connector) in connectors {
+        self::connector(&mut file, config, id, connector);
     }
-    for (name, agent) in &policy.agents {
+    for (name, agent) in agents {
         table(&mut file, &format!("[agents.{}]", key(name.as_str())), agent);
     }
-    for (name, test) in &policy.tests {
+    for (name, test) in tests {
         let mut test = json!(test);
         if let Some([only]) = test["expect"].as_array().map(Vec::as_slice) {
             test["expect"] = only.clone();
@@ -30,25 +33,25 @@ pub fn print(policy: &Policy) -> String {
     file
 }
 
-fn connector(file: &mut String, id: &ConnectorId, connector: &Connector) {
+fn connector(file: &mut String, config: &Config, id: &ConnectorId, connector: &Connector) {
     let path = format!("{}.{}", if id.is_server() { "servers" } else { "connectors" }, key(id.name().as_str()));
-    if let Some(Server { transport, prefix, timeout_seconds, .. }) = &connector.server {
+    if let Some(Server { transport, prefix, timeout_seconds }) = &connector.server {
         let mut fields = transport.as_ref().map_or(json!({}), |transport: &Transport| json!(transport));
         (fields["prefix"], fields["timeout_seconds"]) = (json!(prefix), json!(timeout_seconds));
         table(file, &format!("[{path}]"), &fields);
     }
-    if !connector.tools.is_empty() {
+    if config.tools(id).next().is_some() {
         let _ = writeln!(file, "\n[{path}.tools]");
     }
-    for (name, entry) in &connector.tools {
-        let _ = writeln!(file, "{} = {}", key(name.as_str()), self::entry(entry));
+    for tool in config.tools(id) {
+        let _ = writeln!(file, "{} = {}", key(tool.name.as_str()), entry(tool));
     }
 }
 
-fn entry(entry: &Entry) -> String {
-    let Entry { state, level, money, scopes, like, accept, .. } = entry;
+fn entry(tool: ToolRecord) -> String {
+    let Entry { state, level, money, scopes, like, accept, pin } = tool.entry;
     // A file has no live definitions to compare a pin with, so it says outright what awaits review.
-    let pin = if entry.is_unreviewed() { Some(Pin::Withheld) } else { entry.pin };
+    let pin = if tool.is_unreviewed() { Some(Pin::Withheld) } else { *pin };
     let fields = [
         level.map(|level| ("level", string(level.as_str()))),
         like.as_ref().map(|like| ("like", string(&like.to_string()))),

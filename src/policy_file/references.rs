@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 /// Gives each test's name, and whether it passed.
 pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
-    if draft.reader.keep(0..0, limits::check_tool_count(draft.proposal.policy.tool_count())).is_none() {
+    if draft.reader.keep(0..0, limits::check_tool_count(draft.proposal.config.tool_count())).is_none() {
         return Vec::new();
     }
     draft.link_tools();
@@ -19,7 +19,7 @@ pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
     if draft.depth == Depth::Fragment {
         return Vec::new();
     }
-    draft.proposal.policy.tidy();
+    draft.proposal.config.policy.tidy();
     draft.check_names();
     // What did not parse is missing from the policy, so warnings and tests would mislead.
     if draft.depth == Depth::Errors || draft.reader.problems.iter().any(|problem| problem.error.code == Code::Syntax) {
@@ -31,7 +31,7 @@ pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
 impl Draft<'_> {
     fn link_tools(&mut self) {
         let Self { reader, proposal, places, depth, .. } = self;
-        let rules = Resolver::new(&proposal.policy);
+        let rules = Resolver::new(&proposal.config);
         let links = places.likes.iter().filter_map(|(tool, typed, span)| {
             let like = match typed {
                 ToolRef::Full(stored) if *depth == Depth::Fragment => Ok(stored.clone()),
@@ -41,19 +41,19 @@ impl Draft<'_> {
             Some((tool, reader.keep(span.clone(), like)?))
         });
         for (tool, like) in links.collect::<Vec<_>>() {
-            proposal.policy.entry_mut(tool).like = Some(Box::new(like));
+            proposal.config.policy.entry_mut(tool).like = Some(Box::new(like));
         }
     }
 
     fn apply_sections(&mut self) {
         let Self { reader, proposal, places, depth, .. } = self;
-        let rules = Resolver::new(&proposal.policy);
+        let rules = Resolver::new(&proposal.config);
         let mut pressed = Vec::new();
         for ((connector, section, state), span) in proposal.sections.iter().zip(&places.sections) {
             let tools = section_tools(&rules, connector, *section, *state)
                 .map_err(|error| error.hint("give each tool a line of its own"));
             let Some(mut tools) = reader.keep(span.clone(), tools) else { continue };
-            tools.retain(|tool| proposal.policy.entry(tool).is_none_or(|entry| entry.state.is_none()));
+            tools.retain(|tool| proposal.config.policy.entry(tool).is_none_or(|entry| entry.state.is_none()));
             if tools.is_empty() && *depth != Depth::Fragment {
                 let warning = Error::input(
                     Code::NoEffect,
@@ -64,14 +64,14 @@ impl Draft<'_> {
             pressed.extend(tools.into_iter().map(|tool| (tool, *state, span)));
         }
         for (tool, state, span) in pressed {
-            proposal.policy.entry_mut(&tool).state = Some(state);
+            proposal.config.policy.entry_mut(&tool).state = Some(state);
             places.tools.push((tool.clone(), span.clone()));
             proposal.by_section.push(tool);
         }
     }
 
     fn check_tools(&mut self) {
-        let rules = Resolver::new(&self.proposal.policy);
+        let rules = Resolver::new(&self.proposal.config);
         for (tool, span) in &self.places.unknown_tools {
             self.reader.error(span.clone(), rules.unknown(&tool.clone().into()));
         }
@@ -79,12 +79,12 @@ impl Draft<'_> {
 
     fn check_names(&mut self) {
         let Self { reader, proposal, places, .. } = self;
-        let rules = Resolver::new(&proposal.policy);
+        let rules = Resolver::new(&proposal.config);
         let mut scopes = HashMap::default();
         for (scope, span) in &places.used_scopes {
             reader.keep(
                 span.clone(),
-                scopes.entry(scope).or_insert_with(|| proposal.policy.scope(scope).map(drop)).clone(),
+                scopes.entry(scope).or_insert_with(|| proposal.config.policy.scope(scope).map(drop)).clone(),
             );
         }
         let mut patterns = HashMap::default();
@@ -98,7 +98,7 @@ impl Draft<'_> {
 
     fn warn_and_test(&mut self) -> Vec<(String, bool)> {
         let Self { reader, proposal, places, .. } = self;
-        let rules = Resolver::new(&proposal.policy);
+        let rules = Resolver::new(&proposal.config);
         let lints = lints(&rules);
         if !lints.is_empty() {
             let tools = places.tools.iter().map(|(tool, span)| (Subject::Tool(tool.clone()), span));
@@ -112,7 +112,7 @@ impl Draft<'_> {
         }
         let runner = TestRunner::new(&rules);
         let results = places.tests.iter().map(|(name, place)| {
-            let failure = runner.run(name, &proposal.policy.tests[name]).map_err(|error| {
+            let failure = runner.run(name, &proposal.config.policy.tests[name]).map_err(|error| {
                 let span = match error.code {
                     Code::TestFailed => &place.expect,
                     Code::UnknownAgent => &place.agent,

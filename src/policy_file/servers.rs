@@ -2,10 +2,13 @@
 
 use super::document::Draft;
 use super::reader::Node;
+use crate::config::Config;
+use crate::credentials::ServerSetup;
 use crate::error::{Code, Error};
-use crate::model::ConnectorId;
+use crate::inventory::reported_tools;
 use crate::model::text::listed;
-use crate::policy::{Server, Transport};
+use crate::model::{ConnectorId, ToolList};
+use crate::policy::{Pin, Server, Transport};
 use std::collections::BTreeMap;
 
 const KEYS: [&str; 10] =
@@ -16,14 +19,14 @@ impl Draft<'_> {
         for (key, node) in self.reader.entries(node) {
             let [command, env, cwd, url, headers, prefix, timeout, tool_list, tools, sections] =
                 self.reader.fields(node, KEYS);
-            let mut server = Server {
+            let server = Server {
                 transport: self.transport(command, env, cwd, url, headers),
                 prefix: self.reader.text(prefix).map(str::to_owned),
                 timeout_seconds: self.reader.number(timeout).map(|seconds| seconds.try_into().unwrap_or(u32::MAX)),
-                ..Server::default()
             };
             self.reader.keep(key.span(), server.validate());
-            let credentials = server.conceal();
+            let mut setup = ServerSetup::from(server);
+            let credentials = setup.conceal();
             if let Some(first) = credentials.first() {
                 let pairs =
                     [env, headers].into_iter().flatten().filter_map(|table| table.get_ref().as_table()).flatten();
@@ -42,9 +45,12 @@ impl Draft<'_> {
             }
             let Some(id) = self.reader.keep(key.span(), ConnectorId::server(key.get_ref())) else { continue };
             let list = self.tool_list(tool_list);
-            let mut connector = self.server_tools(&id, tools, list.as_ref());
-            connector.server = Some(server);
+            let connector = self.server_tools(&id, tools, list.as_ref());
             self.add_connector(key, &id, connector, sections);
+            self.proposal.config.put_server(&id, setup);
+            if let Some(list) = &list {
+                accept_list(&mut self.proposal.config, &id, list);
+            }
             self.proposal.lists.extend(list.map(|list| (id, list)));
         }
     }
@@ -87,5 +93,13 @@ impl Draft<'_> {
             Some((key.get_ref().to_string(), self.reader.text(Some(value))?.to_owned()))
         });
         pairs.collect()
+    }
+}
+
+/// A saved list holds the accepted definitions, except for a tool that has a pin of its own.
+fn accept_list(config: &mut Config, server: &ConnectorId, list: &ToolList) {
+    config.inventory.insert(server.clone(), reported_tools(list));
+    for tool in list.iter() {
+        config.policy.entry_mut(&server.tool(&tool.name)).pin.get_or_insert(Pin::Accepted(tool.digest));
     }
 }

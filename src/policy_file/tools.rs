@@ -6,7 +6,7 @@ use super::reader::{Fields, Key, Node, Span, position};
 use crate::analysis::ACCEPTABLE;
 use crate::error::{Code, Error};
 use crate::model::{ConnectorId, Name, State, ToolList, did_you_mean, unknown};
-use crate::policy::{Connector, Entry, Pin, catalogue};
+use crate::policy::{Connector, Entry, catalogue};
 use std::collections::{BTreeMap, btree_map};
 use toml::de::DeValue;
 
@@ -50,7 +50,7 @@ impl Draft<'_> {
             );
             return;
         }
-        let id = catalogue().known_connector(&id).unwrap_or(&id);
+        let id = catalogue().connectors.get_key_value(&id).map_or(&id, |(built_in, _)| built_in);
         let problems = self.reader.problems.len();
         let owner = self.tools(id, tools, None);
         // Nothing here declares a tool, so it is a slip for another connector's name.
@@ -73,19 +73,11 @@ impl Draft<'_> {
     }
 
     pub fn server_tools(&mut self, id: &ConnectorId, node: Option<&Node>, list: Option<&ToolList>) -> Connector {
-        let mut connector = Connector { tools: self.tools(id, node, list).tools, ..Connector::default() };
-        if let Some(list) = list {
-            connector.report(list);
-            // The list is the accepted definitions, but for a tool with a pin of its own.
-            for entry in connector.tools.values_mut() {
-                entry.pin = entry.pin.or(entry.reported.map(Pin::Accepted));
-            }
-        }
-        connector
+        Connector { tools: self.tools(id, node, list).tools, server: None }
     }
 
     pub fn add_connector(&mut self, key: &Key, id: &ConnectorId, connector: Connector, sections: Option<&Node>) {
-        if self.proposal.policy.connectors.insert(id.clone(), connector).is_some() {
+        if self.proposal.config.policy.connectors.insert(id.clone(), connector).is_some() {
             self.reader.twice(key.span(), id);
         }
         let mut seen = Vec::new();

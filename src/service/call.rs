@@ -2,13 +2,13 @@
 
 use super::closing::close_token;
 use super::gateway::ConnectionRef;
-use super::policy::is_unknown_name;
 use super::requests::{Draft, Requester};
 use super::simulate::CallContext;
+use super::simulate::is_unknown_name;
 use super::{Commit, Service, Ticket, Who};
 use crate::approval::{Request, Status};
 use crate::error::{Code, Error, ErrorKind, Result};
-use crate::guard::{Caller, Case, Reason, Report, Verdict};
+use crate::guard::{Case, Reason, Report, Verdict};
 use crate::model::{Arguments, Digest, Name, Ruling, Signer, Step, ToolRef};
 use crate::store::{ConnectionId, Durability, Event, EventKind, ProjectId, Token, Tx};
 use serde::Serialize;
@@ -180,8 +180,9 @@ impl<'a> Attempt<'a> {
     }
 
     fn case(&self) -> Result<Case<'_>> {
-        let case = self.found.case()?;
-        Ok(Case { caller: Caller { verdict: self.verdict, ..case.caller }, ..case })
+        let mut case = self.found.case()?;
+        case.caller.verdict = self.verdict;
+        Ok(case)
     }
 
     /// The row that will decide it.
@@ -214,7 +215,7 @@ impl<'a> Attempt<'a> {
     fn ticket(&self, report: &Report, decided: Option<&Token>) -> Result<Option<Ticket>> {
         let Self { tx, asker, .. } = *self;
         let CallContext { policy, action, agent, .. } = self.found;
-        let (settings, tool) = (&policy.settings, action.id.clone());
+        let (settings, tool) = (policy.settings(), action.id.clone());
         Ok(Some(match (report.decision, decided) {
             (Ruling::Ask, _) => {
                 let request = Request::Signature {

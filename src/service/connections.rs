@@ -11,7 +11,7 @@ use crate::guard::{Pause, PauseTarget};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Digest, Mode, Name, ScopeName, Secret};
 use crate::os;
-use crate::policy::{Policy, Reach, Scope};
+use crate::policy::{Policy, Scope};
 use crate::store::{Link, Member, PersonId, Tx};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -58,7 +58,7 @@ impl Service {
     pub fn connections(&mut self, who: &Who) -> Result<Vec<ConnectionView>> {
         self.read(|tx| {
             let actor = who.actor(tx)?;
-            let scopes = tx.policy(actor.project.id, &Reach::Frame)?.all_scopes();
+            let scopes = tx.policy(actor.project.id)?.all_scopes();
             let grants =
                 tx.each_grant(actor.project.id, None, |member, granted| with_mode(member, granted, &scopes))?;
             let pauses = tx.pauses(actor.project.id)?;
@@ -174,7 +174,7 @@ impl Actor<'_> {
     }
 
     fn view_named(&self, tx: &Tx, name: &Name) -> Result<ConnectionView> {
-        self.view(tx, &self.link(tx, name)?, &tx.policy(self.project.id, &Reach::Frame)?.all_scopes())
+        self.view(tx, &self.link(tx, name)?, &tx.policy(self.project.id)?.all_scopes())
     }
 
     pub fn manages(&self, link: &Link) -> bool {
@@ -204,7 +204,7 @@ impl Actor<'_> {
     }
 
     fn edit_link(&self, tx: &Tx, link: &Link, edit: &ConnectionEdit) -> Result<Saved> {
-        let policy = tx.policy(self.project.id, &Reach::Frame)?;
+        let policy = tx.policy(self.project.id)?;
         let before = tx.granted(link)?;
         let mut after = match edit.mode {
             None => before.clone(),

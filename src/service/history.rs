@@ -1,13 +1,12 @@
 //! Reading, verifying and pruning History.
 
-use super::policy::suggest;
+use super::simulate::suggest;
 use super::{Commit, Service, Who};
 use crate::analysis::{hide_transport, transition};
 use crate::error::{Code, Error, Result};
-use crate::guard::Resolver;
 use crate::model::text::quoted;
 use crate::model::{Digest, Name, Time, ToolRef};
-use crate::policy::{Agent, Policy, Reach};
+use crate::policy::Agent;
 use crate::store::{Chain, EventKind, HistoryFilter, HistoryRow, ProjectId, Tx};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -121,13 +120,12 @@ impl Service {
                 }
             }
             if let Some(typed) = &query.tool {
-                let resolve = |policy: &Policy| Resolver::new(policy).resolve(typed);
-                let found = resolve(&tx.policy_for_call(project, typed, &Agent::default_name())?);
+                let found = tx.policy_for_call(project, typed, &Agent::default_name())?.action();
                 filter.tool = Some(found.as_ref().map_or_else(|_| typed.to_string(), |action| action.id.to_string()));
                 if let Err(error) = found
                     && !has_rows(tx, project, HistoryFilter { tool: filter.tool.clone(), ..HistoryFilter::default() })?
                 {
-                    return Err(suggest(tx, (project, Reach::Tools(vec![typed.clone()])), error, resolve));
+                    return Err(suggest(tx, project, typed, None, error));
                 }
             }
             let mut entries = Vec::new();

@@ -8,7 +8,7 @@ use crate::approval::Status;
 use crate::error::{Code, Error, Result};
 use crate::model::text::shell_word;
 use crate::model::{Name, Role, ScopeName, unknown};
-use crate::policy::{Access, Reach, Scope};
+use crate::policy::{Access, Scope};
 use crate::store::{Member, Tx};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -35,7 +35,7 @@ impl Service {
     pub fn members(&mut self, who: &Who) -> Result<Vec<MemberView>> {
         self.read(|tx| {
             let project = who.actor(tx)?.project.id;
-            let scopes = tx.policy(project, &Reach::Frame)?.all_scopes();
+            let scopes = tx.policy(project)?.all_scopes();
             tx.members(project)?.iter().map(|member| view(tx, member, &scopes)).collect()
         })
     }
@@ -45,7 +45,7 @@ impl Service {
         self.read(|tx| {
             let actor = who.actor(tx)?;
             let member = actor.member_named(tx, name.unwrap_or(&actor.member.person.name))?;
-            view(tx, &member, &tx.policy(actor.project.id, &Reach::Frame)?.all_scopes())
+            view(tx, &member, &tx.policy(actor.project.id)?.all_scopes())
         })
     }
 
@@ -72,7 +72,7 @@ impl Service {
         self.save(commit, |tx| {
             let actor = who.actor(tx)?;
             let owner = actor.owner("change members")?;
-            let policy = tx.policy(owner.project.id, &Reach::Frame)?;
+            let policy = tx.policy(owner.project.id)?;
             let before = owner.member_named(tx, name)?;
             let mut after = before.clone();
             after.access.role = edit.role.unwrap_or(after.access.role);

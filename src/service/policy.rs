@@ -1,17 +1,15 @@
 //! Reading and saving a project's policy.
 
-use super::actor::{Actor, Owner};
+use super::actor::Owner;
 use super::{Commit, Saved, Service, Who};
-use crate::analysis::{Census, Change, Diff, Edit, Proposal, SetByHand, compare};
+use crate::analysis::{Change, Diff, Edit, Proposal, SetByHand, compare};
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::model::text::{listed, shell_word};
 use crate::model::{ConnectorId, Definition, Digest, Mode, Name, ScopeKind, ScopeName, Time, ToolList, limits};
-use crate::policy::{Agent, Pin, Policy, Reach};
+use crate::policy::Agent;
 use crate::policy_file;
 use crate::store::{Link, Project, ProjectId, Tx};
-
-/// For more names than this, reading every tool once is quicker than a search for each.
-const MOST_SEARCHES: usize = 8;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ApplyOptions {
@@ -21,59 +19,32 @@ pub struct ApplyOptions {
     pub force: bool,
 }
 
-/// A policy as it is and as it should be: the whole of it, or the same part of each.
+/// A project's configuration as it is and as it should be.
 pub(super) struct PolicyUpdate<'a> {
-    pub reach: Reach,
-    pub before: Policy,
-    pub after: Policy,
+    pub before: Config,
+    pub after: Config,
+    /// The definitions of the tools that `after` reports or pins anew.
     pub lists: Vec<(&'a ConnectorId, &'a ToolList)>,
-}
-
-pub(super) fn is_unknown_name(error: &Error) -> bool {
-    matches!(error.code, Code::UnknownTool | Code::UnknownAgent)
-}
-
-/// The part of a policy that `work` failed on cannot suggest the right name, so it fails again on one that can.
-pub(super) fn suggest<T>(
-    tx: &Tx,
-    (project, reach): (ProjectId, Reach),
-    error: Error,
-    work: impl Fn(&Policy) -> Result<T>,
-) -> Error {
-    let more = match reach.names() {
-        _ if !is_unknown_name(&error) => return error,
-        _ if error.code == Code::UnknownAgent => Reach::Agents,
-        names if names.len() > MOST_SEARCHES => Reach::All,
-        names => Reach::Each(names.into_iter().cloned().map(Reach::Near).collect()),
-    };
-    tx.policy(project, &more.and(reach)).and_then(|wider| work(&wider)).err().unwrap_or(error)
 }
 
 /// The named agent, else `default`, with its name as the project spells it.
 pub(super) fn agent(tx: &Tx, project: ProjectId, name: Option<&Name>) -> Result<(Name, Agent)> {
-    let find = |policy: &Policy| policy.agent(name).map(|(name, agent)| (name, agent.clone()));
-    let reach = name.cloned().map_or(Reach::Frame, Reach::Agent);
-    find(&tx.policy(project, &reach)?).map_err(|error| suggest(tx, (project, reach), error, find))
+    tx.policy(project)?.agent(name).map(|(name, agent)| (name, agent.clone()))
 }
 
 impl Service {
-    pub fn agent(&mut self, who: &Who, name: Option<&Name>) -> Result<(Name, Agent)> {
-        self.read(|tx| agent(tx, who.actor(tx)?.project.id, name))
-    }
-
-    pub fn policy(&mut self, who: &Who, reach: &Reach) -> Result<(Project, Policy)> {
+    /// Only owners see how a server is reached.
+    pub fn config(&mut self, who: &Who) -> Result<Config> {
         self.read(|tx| {
             let actor = who.actor(tx)?;
-            let policy = actor.visible(tx.policy(actor.project.id, reach)?);
-            Ok((actor.project, policy))
-        })
-    }
-
-    pub fn census(&mut self, who: &Who) -> Result<Census> {
-        self.read(|tx| {
-            let actor = who.actor(tx)?;
-            let census = tx.census(actor.project.id)?;
-            Ok(Census { policy: actor.visible(census.policy), ..census })
+            let mut config = tx.config(actor.project.id)?;
+            if !actor.is_owner() {
+                config.credentials.clear();
+                for server in config.policy.connectors.values_mut().filter_map(|connector| connector.server.as_mut()) {
+                    server.transport = None;
+                }
+            }
+            Ok(config)
         })
     }
 
@@ -81,7 +52,7 @@ impl Service {
     pub fn diff(&mut self, who: &Who, proposal: &Proposal, merge: bool) -> Result<Diff> {
         self.read(|tx| {
             let actor = who.actor(tx)?;
-            let before = tx.policy(actor.project.id, &Reach::All)?;
+            let before = tx.config(actor.project.id)?;
             let mut diff = compare(&before, &proposal.over(&before, merge)?, &tx.distinct_grants(actor.project.id)?);
             if !actor.is_owner() {
                 diff.changes = diff.changes.into_iter().map(Change::without_transport).collect();
@@ -99,12 +70,11 @@ impl Service {
     pub fn reported_definitions(&mut self, who: &Who, server: &ConnectorId) -> Result<Vec<Definition>> {
         self.read(|tx| {
             let project = who.actor(tx)?.project.id;
-            let policy = tx.policy(project, &Reach::Connector(server.clone()))?;
-            policy.server(server)?;
-            let reported =
-                policy.connectors[server].tools.iter().filter_map(|(name, entry)| Some((name, entry.reported?)));
+            let config = tx.config(project)?;
+            config.policy.server(server)?;
+            let reported = config.inventory.get(server).into_iter().flatten();
             reported
-                .filter_map(|(name, digest)| tx.definition(project, &server.tool(name), digest).transpose())
+                .filter_map(|(name, digest)| tx.definition(project, &server.tool(name), *digest).transpose())
                 .collect()
         })
     }
@@ -114,13 +84,13 @@ impl Service {
         self.save(commit, |tx| {
             let actor = who.actor(tx)?;
             let owner = actor.owner("apply a policy")?;
-            let before = tx.policy(owner.project.id, &Reach::All)?;
+            let before = tx.config(owner.project.id)?;
             let after = proposal.over(&before, how.merge)?;
             if how.merge {
                 policy_file::check_merged(&after)?;
             }
-            let revision = PolicyUpdate { reach: Reach::All, before, after, lists: proposal.lists.iter().collect() };
-            revision.save_with(tx, owner, commit, |by_hand, changes| {
+            let update = PolicyUpdate { before, after, lists: proposal.lists.iter().collect() };
+            update.save_with(tx, owner, commit, |by_hand, changes| {
                 let held = by_hand.loosened_by(changes);
                 if !held.is_empty() && !how.force {
                     let more = if held.len() > 5 { format!(" (of {} in all)", held.len()) } else { String::new() };
@@ -129,7 +99,7 @@ impl Service {
                     return Err(Error::refused(Code::SetByHand, message)
                         .hint("put that state in the file, or apply with --force"));
                 }
-                by_hand.remove_applied(&revision.before, &revision.after, changes);
+                by_hand.remove_applied(&update.before, &update.after, changes);
                 Ok(())
             })
         })
@@ -139,30 +109,16 @@ impl Service {
         self.save(commit, |tx| {
             let actor = who.actor(tx)?;
             let owner = actor.owner("change permissions")?;
-            let before = tx.policy(owner.project.id, &Reach::All)?;
+            let before = tx.config(owner.project.id)?;
             let ((after, notes), named) = (edit.apply(&before)?, edit.named_keys(&before)?);
-            let revision =
-                PolicyUpdate { reach: Reach::All, before, after, lists: edit.tool_list().into_iter().collect() };
-            let saved = revision.save_with(tx, owner, commit, |by_hand, changes| {
-                by_hand.add_edit(&revision.before, &revision.after, changes);
+            let update = PolicyUpdate { before, after, lists: edit.tool_list().into_iter().collect() };
+            let saved = update.save_with(tx, owner, commit, |by_hand, changes| {
+                by_hand.add_edit(&update.before, &update.after, changes);
                 named.iter().for_each(|key| by_hand.add_key(key));
                 Ok(())
             })?;
             Ok(saved.and(Saved::new(Vec::new(), notes)))
         })
-    }
-}
-
-impl Actor<'_> {
-    /// Only owners see how a server is reached.
-    fn visible(&self, mut policy: Policy) -> Policy {
-        if !self.is_owner() {
-            for server in policy.connectors.values_mut().filter_map(|connector| connector.server.as_mut()) {
-                server.transport = None;
-                server.secrets.clear();
-            }
-        }
-        policy
     }
 }
 
@@ -202,31 +158,16 @@ impl PolicyUpdate<'_> {
     /// Writes the rows, then reads them back: what is shown is what is stored.
     pub fn write(&self, tx: &Tx, project: ProjectId) -> Result<()> {
         let Self { before, after, .. } = self;
-        tx.save_policy(project, before, after)?;
-        // Whether or not History has a row for it: a gateway trusts its list while the revision stands.
+        if after.tool_count() > before.tool_count() {
+            limits::check_tool_count(after.tool_count())?;
+        }
+        tx.save_config(project, before, after)?;
+        // Even if History gets no row: a gateway keeps its tool list for as long as the revision is the same.
         if before != after {
             tx.bump_revision(project)?;
         }
-        if after.tool_count() > before.tool_count() {
-            limits::check_tool_count(tx.tool_count(project)?)?;
-        }
-        for (server, list) in &self.lists {
-            tx.add_definitions(project, server, list)?;
-        }
-        for (server, _) in before.servers().filter(|(id, _)| !digests(before, id).eq(digests(after, id))) {
-            tx.drop_stale_definitions(project, server)?;
-        }
-        let stored = tx.policy(project, &self.reach.less_searches())?;
-        // The rows around the edited ones may differ, as a link is made or undone.
-        let tools_match = stored.connectors.iter().all(|(id, connector)| {
-            let meant = |name| after.connectors.get(id).and_then(|meant| meant.tools.get(name));
-            connector.tools.iter().all(|(name, entry)| meant(name).is_none_or(|meant| meant == entry))
-        });
-        if !(tools_match
-            && stored.settings == after.settings
-            && stored.agents == after.agents
-            && stored.scopes == after.scopes)
-        {
+        self.write_definitions(tx, project)?;
+        if tx.config(project)? != *after {
             return Err(
                 Error::failed(Code::StoreDamaged, "the store did not keep what was written").hint("restore a backup")
             );
@@ -234,9 +175,30 @@ impl PolicyUpdate<'_> {
         Ok(())
     }
 
+    /// Keeps exactly the definitions that are reported or accepted.
+    fn write_definitions(&self, tx: &Tx, project: ProjectId) -> Result<()> {
+        let is_used = |server, name: &Name, digest: Digest| {
+            self.after.tool(server, name).is_some_and(|tool| tool.definitions().any(|used| used == digest))
+        };
+        for (server, list) in &self.lists {
+            for tool in list.iter().filter(|tool| is_used(server, &tool.name, tool.digest)) {
+                tx.add_definition(project, server, tool)?;
+            }
+        }
+        for (server, _) in self.before.policy.servers() {
+            for tool in self.before.tools(server) {
+                for digest in tool.definitions().filter(|digest| !is_used(server, tool.name, *digest)) {
+                    tx.remove_definition(project, server, tool.name, digest)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn refuse_removing_agent_in_use(&self, tx: &Tx, project: ProjectId) -> Result<()> {
-        let is_gone = |name: &Name| self.before.agents.contains_key(name) && self.after.agent(Some(name)).is_err();
-        if !self.before.agents.keys().any(is_gone) {
+        let is_gone =
+            |name: &Name| self.before.policy.agents.contains_key(name) && self.after.policy.agent(Some(name)).is_err();
+        if !self.before.policy.agents.keys().any(is_gone) {
             return Ok(());
         }
         let Some((agent, link)) = tx.ties(project)?.into_iter().find(|(agent, _)| is_gone(agent)) else {
@@ -249,11 +211,11 @@ impl PolicyUpdate<'_> {
     /// A mode is only a reading of scopes, so no connection gets a new server's scopes by itself.
     fn connections_left_behind(&self, tx: &Tx, project: ProjectId) -> Result<Vec<String>> {
         let added: Vec<_> =
-            self.after.connectors.keys().filter(|id| self.before.known_connector(id).is_none()).collect();
+            self.after.policy.connectors.keys().filter(|id| self.before.policy.known_connector(id).is_none()).collect();
         if added.is_empty() {
             return Ok(Vec::new());
         }
-        let scopes = self.before.all_scopes();
+        let scopes = self.before.policy.all_scopes();
         let fixes = tx.each_grant(project, None, |member, granted| match member.access.mode_of(&granted, &scopes) {
             Mode::Custom => format!("--add {}", shell_word(ScopeName::of(added[0], ScopeKind::View))),
             mode => format!("--mode {mode}"),
@@ -269,7 +231,7 @@ impl PolicyUpdate<'_> {
 
     /// Takes scopes that are gone, or that their holders no longer hold, out of members and connections.
     fn settle_scopes(&self, tx: &Tx, owner: Owner) -> Result<Saved> {
-        let Self { before, after, .. } = self;
+        let (before, after) = (&self.before.policy, &self.after.policy);
         if before.scopes == after.scopes && before.connectors.keys().all(|id| after.known_connector(id).is_some()) {
             return Ok(Saved::default());
         }
@@ -280,12 +242,6 @@ impl PolicyUpdate<'_> {
         }
         owner.drop_lost_scopes(tx, None, &after.all_scopes())
     }
-}
-
-/// The definitions that a server's tools refer to.
-fn digests<'p>(policy: &'p Policy, id: &ConnectorId) -> impl Iterator<Item = (Option<Pin>, Option<Digest>)> + use<'p> {
-    let entries = policy.connectors.get(id).into_iter().flat_map(|connector| connector.tools.values());
-    entries.map(|entry| (entry.pin, entry.reported))
 }
 
 fn count_save(tx: &Tx, project: ProjectId) -> Result<()> {

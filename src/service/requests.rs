@@ -9,7 +9,7 @@ use crate::error::{Code, Error, Result};
 use crate::guard::{Reason, WantedScope};
 use crate::model::{Arguments, Digest, Name, Ruling, ScopeName, Time, ToolRef, limits};
 use crate::os;
-use crate::policy::{Policy, Reach, Settings};
+use crate::policy::Settings;
 use crate::store::{Event, EventKind, Link, Member, Project, Token, Tx};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -159,7 +159,8 @@ impl Service {
             if let Origin::Person { who, .. } = origin {
                 who.actor(tx)?.require_own(link, "ask for more")?;
             }
-            let (policy, tool, missing) = match wanted {
+            let policy = tx.policy(asker.project.id)?;
+            let (tool, missing) = match wanted {
                 Wanted::Tool(tool) => {
                     let found = CallContext::load_or_suggest(tx, &asker.project, Some(link), tool, None)?;
                     let case = found.case()?;
@@ -174,19 +175,13 @@ impl Service {
                     } else {
                         Vec::new()
                     };
-                    (found.policy, Some(found.action.id), missing)
+                    (Some(found.action.id), missing)
                 }
                 Wanted::Scopes(scopes) => {
-                    let part = Policy { settings: tx.settings(asker.project.id)?, ..Policy::default() };
-                    let mut policy = tx.add_scopes(asker.project.id, part, scopes)?;
-                    if scopes.iter().any(|scope| policy.known_scope(scope).is_none()) {
-                        // For the suggestion.
-                        policy = tx.policy(asker.project.id, &Reach::Frame)?;
-                    }
                     let known: BTreeSet<_> =
                         scopes.iter().map(|scope| Ok(policy.scope(scope)?.name)).collect::<Result<_>>()?;
                     let missing = known.difference(&tx.granted(link)?).cloned().collect();
-                    (policy, None, missing)
+                    (None, missing)
                 }
             };
             let scopes: Vec<_> = missing.iter().map(|scope| WantedScope::new(&policy, scope)).collect();

@@ -1,13 +1,14 @@
 //! Decisions that write nothing, and the rows that any one decision reads.
 
 use super::connections::holds;
-use super::policy::suggest;
 use super::{Service, Who};
+use crate::config::Config;
+use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, Result};
-use crate::guard::{Action, Caller, Case, Pause, Resolver};
+use crate::guard::{Action, CallPolicy, Case, Pause, Resolver};
 use crate::model::{Autonomy, Digest, Name, ScopeName, ToolRef};
-use crate::policy::{Agent, Policy, Reach, ServerSetup, Settings};
-use crate::store::{Link, Member, Project, Tx};
+use crate::policy::{Agent, Policy, Settings};
+use crate::store::{Link, Member, Project, ProjectId, Tx};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -32,7 +33,7 @@ pub struct ConnectionAccess {
 
 /// All that one decision reads from the store.
 pub(super) struct CallContext {
-    pub policy: Policy,
+    pub policy: CallPolicy,
     pub action: Action,
     pub agent: Name,
     pub assistant: Option<ConnectionAccess>,
@@ -42,7 +43,7 @@ pub(super) struct CallContext {
 /// A project at one moment, for many decisions.
 pub struct Snapshot {
     pub revision: i64,
-    pub policy: Policy,
+    pub config: Config,
     pub assistants: Vec<ConnectionAccess>,
     pub pauses: Vec<Pause>,
 }
@@ -55,34 +56,44 @@ pub fn simulate<T>(
     pauses: &[Pause],
     show: impl FnOnce(&Case) -> T,
 ) -> Result<T> {
-    if query.agent.is_some() && query.autonomy.is_some() {
-        return Err(
-            Error::input(Code::ConflictingInput, "both an agent and an autonomy are given").hint("give one of them")
-        );
-    }
+    let what_if = query.what_if(assistant)?;
     let action = rules.resolve(&query.tool)?;
     let tie = assistant.and_then(|assistant| assistant.agent.as_ref());
-    let what_if = query.autonomy.filter(|_| tie.is_none()).map(Agent::with);
     let (name, agent) = rules.policy.agent(tie.or(query.agent.as_ref()))?;
     let (name, agent) = what_if.as_ref().map_or((Some(&name), agent), |agent| (None, agent));
-    Ok(show(&case(rules.policy, &action, name, agent, assistant).under(pauses)))
+    Ok(show(&through(Case::new(rules.policy, &action, name, agent), assistant).under(pauses)))
 }
 
-pub(super) fn case<'a>(
-    policy: &'a Policy,
-    action: &'a Action,
-    name: Option<&'a Name>,
-    agent: &'a Agent,
-    assistant: Option<&'a ConnectionAccess>,
-) -> Case<'a> {
-    Case {
-        policy,
-        action,
-        caller: Caller { scopes: assistant.map(|assistant| &*assistant.usable), ..Caller::agent(agent) },
-        agent: name,
-        connection: assistant.map(|assistant| &assistant.name),
-        project: assistant.map(|assistant| &assistant.project),
+impl Query {
+    /// The made-up agent of `autonomy`. A connection's own agent wins over it.
+    fn what_if(&self, assistant: Option<&ConnectionAccess>) -> Result<Option<Agent>> {
+        if self.agent.is_some() && self.autonomy.is_some() {
+            let error = Error::input(Code::ConflictingInput, "both an agent and an autonomy are given");
+            return Err(error.hint("give one of them"));
+        }
+        Ok(self.autonomy.filter(|_| assistant.is_none_or(|assistant| assistant.agent.is_none())).map(Agent::with))
     }
+}
+
+/// The same call, made through a connection.
+pub(super) fn through<'a>(mut case: Case<'a>, assistant: Option<&'a ConnectionAccess>) -> Case<'a> {
+    case.caller.scopes = assistant.map(|assistant| &*assistant.usable);
+    case.connection = assistant.map(|assistant| &assistant.name);
+    case.project = assistant.map(|assistant| &assistant.project);
+    case
+}
+
+pub(super) fn is_unknown_name(error: &Error) -> bool {
+    matches!(error.code, Code::UnknownTool | Code::UnknownAgent)
+}
+
+/// Looks up an unknown name again in the whole project, which can suggest the name that was meant.
+pub(super) fn suggest(tx: &Tx, project: ProjectId, tool: &ToolRef, agent: Option<&Name>, error: Error) -> Error {
+    let look_up = || {
+        let config = tx.config(project)?;
+        Resolver::new(&config).resolve(tool).and_then(|_| config.policy.agent(agent).map(drop))
+    };
+    if is_unknown_name(&error) { look_up().err().unwrap_or(error) } else { error }
 }
 
 impl ConnectionAccess {
@@ -116,17 +127,17 @@ impl CallContext {
         live: Option<Digest>,
     ) -> Result<Self> {
         let agent = calling_agent(link, agent);
-        let mut policy = tx.policy_for_call(project.id, tool, &agent)?;
-        let mut action = Resolver::new(&policy).resolve(tool)?;
+        let policy = tx.policy_for_call(project.id, tool, &agent)?;
+        let mut action = policy.action()?;
         if let Some(running) = live {
             action = action.as_served(running);
         }
-        let agent = policy.agent(Some(&agent))?.0;
+        let agent = policy.agent()?.0;
         let mut assistant = None;
         if let Some(link) = link {
-            let needed = action.scopes();
-            policy = tx.add_scopes(project.id, policy, &needed)?;
-            assistant = Some(ConnectionAccess::new(project, link, &policy, tx.granted_among(link, &needed)?));
+            let held = policy.scopes(&action).into_iter().filter(|scope| link.member.access.holds(scope));
+            let usable = tx.granted_among(link, &Vec::from_iter(held.map(|scope| scope.name)))?;
+            assistant = Some(ConnectionAccess::with(project, link, usable.into()));
         }
         Ok(Self { policy, action, agent, assistant, pauses: tx.pauses(project.id)? })
     }
@@ -138,27 +149,25 @@ impl CallContext {
         tool: &ToolRef,
         agent: Option<&Name>,
     ) -> Result<Self> {
-        Self::load(tx, project, link, tool, agent, None).map_err(|error| {
-            let agent = calling_agent(link, agent);
-            let reach = Reach::Tools(vec![tool.clone()]).and(Reach::Agent(agent.clone()));
-            suggest(tx, (project.id, reach), error, |wider| {
-                Resolver::new(wider).resolve(tool).and_then(|_| wider.agent(Some(&agent)).map(drop))
-            })
-        })
+        Self::load(tx, project, link, tool, agent, None)
+            .map_err(|error| suggest(tx, project.id, tool, Some(&calling_agent(link, agent)), error))
     }
 
     /// The server of the tool that is called.
     pub fn server(&self) -> Result<ServerSetup> {
-        self.policy.server(&self.action.id.connector).cloned()
+        self.policy.server(&self.action)
     }
 
     pub fn settings(&self) -> &Settings {
-        &self.policy.settings
+        self.policy.settings()
     }
 
     pub fn case(&self) -> Result<Case<'_>> {
-        let (_, agent) = self.policy.agent(Some(&self.agent))?;
-        Ok(case(&self.policy, &self.action, Some(&self.agent), agent, self.assistant.as_ref()).under(&self.pauses))
+        Ok(self.case_of(Some(&self.agent), self.policy.agent()?.1))
+    }
+
+    fn case_of<'a>(&'a self, name: Option<&'a Name>, agent: &'a Agent) -> Case<'a> {
+        through(self.policy.case(&self.action, name, agent), self.assistant.as_ref()).under(&self.pauses)
     }
 }
 
@@ -169,7 +178,10 @@ impl Service {
             let link = query.connection.as_ref().map(|name| actor.link(tx, name)).transpose()?;
             let found =
                 CallContext::load_or_suggest(tx, &actor.project, link.as_ref(), &query.tool, query.agent.as_ref())?;
-            simulate(&Resolver::new(&found.policy), query, found.assistant.as_ref(), &found.pauses, show)
+            Ok(match query.what_if(found.assistant.as_ref())? {
+                Some(agent) => show(&found.case_of(None, &agent)),
+                None => show(&found.case()?),
+            })
         })
     }
 
@@ -177,12 +189,12 @@ impl Service {
     pub fn snapshot(&mut self, who: &Who, with_assistants: bool) -> Result<Snapshot> {
         self.read(|tx| {
             let project = who.actor(tx)?.project;
-            let policy = tx.policy(project.id, &Reach::All)?;
-            let usable = |member: &Member, granted| usable(member, &policy, granted);
+            let config = tx.config(project.id)?;
+            let usable = |member: &Member, granted| usable(member, &config.policy, granted);
             let links = if with_assistants { tx.each_grant(project.id, None, usable)? } else { Vec::new() };
             let assistants =
                 links.into_iter().map(|(link, usable)| ConnectionAccess::with(&project, &link, usable)).collect();
-            Ok(Snapshot { revision: project.revision, policy, assistants, pauses: tx.pauses(project.id)? })
+            Ok(Snapshot { revision: project.revision, config, assistants, pauses: tx.pauses(project.id)? })
         })
     }
 }

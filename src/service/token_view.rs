@@ -5,7 +5,7 @@ use super::actor::Actor;
 use super::connections::holds;
 use crate::approval::{Kind, Request, RequestedBy, Status, next_step, summary};
 use crate::error::Result;
-use crate::guard::{Resolver, WantedScope};
+use crate::guard::WantedScope;
 use crate::model::{Arguments, Name, ScopeName, Signer, Time, ToolId, ToolRef};
 use crate::policy::Settings;
 use crate::store::{EventKind, Token, Tx};
@@ -75,8 +75,8 @@ impl Actor<'_> {
 
     fn moves_money(&self, tx: &Tx, token: &Token, tool: &ToolId) -> Result<(bool, Settings)> {
         let policy = tx.policy_for_call(self.project.id, &ToolRef::Full(tool.clone()), &token.asking.agent)?;
-        let money = Resolver::new(&policy).action(tool).is_some_and(|action| action.money);
-        Ok((money, policy.settings))
+        let money = policy.action().is_ok_and(|action| action.money);
+        Ok((money, policy.settings().clone()))
     }
 
     /// Without the arguments and the last run, which cost more to read.
@@ -94,7 +94,7 @@ impl Actor<'_> {
         let mut not_held = Vec::new();
         if let (Some(connection), Kind::Grant, Status::Pending) = (token.connection, ticket.kind, ticket.status) {
             not_held = scopes.iter().map(|wanted| wanted.scope.clone()).collect();
-            let policy = tx.add_scopes(self.project.id, Default::default(), &not_held)?;
+            let policy = tx.policy(self.project.id)?;
             let link = tx.link(self.project.id, connection)?;
             not_held.retain(|scope| !link.as_ref().is_some_and(|link| holds(&link.member, &policy, scope)));
         }

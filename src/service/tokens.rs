@@ -174,7 +174,7 @@ impl Actor<'_> {
             return Err(Error::refused(Code::Disconnected, next_step(token.request.kind(), Status::Disconnected)));
         };
         let wanted: Vec<_> = scopes.iter().map(|wanted| wanted.scope.clone()).collect();
-        require_held(&link, &tx.add_scopes(self.project.id, Default::default(), &wanted)?, wanted.iter())?;
+        require_held(&link, &tx.policy(self.project.id)?, wanted.iter())?;
         let before = tx.granted(&link)?;
         self.regrant(tx, &link, &before, &before.iter().cloned().chain(wanted).collect()).map(drop)
     }

@@ -26,6 +26,7 @@ const MIGRATIONS: &[Migration] = &[
     Migration::Sql(include_str!("migrations/006_growth.sql")),
     Migration::Code(names_and_secrets::migrate),
     Migration::Sql(include_str!("migrations/008_safety.sql")),
+    Migration::Sql(include_str!("migrations/009_whole_loads.sql")),
 ];
 /// "pmct": tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x706d_6374;

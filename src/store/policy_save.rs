@@ -1,98 +1,78 @@
-//! Writing a policy: only the rows in which two versions of it differ.
+//! Writing a project's configuration: only the rows in which two versions of it differ.
 
-use super::values::{Json, wrapped_column};
+use super::values::Json;
 use super::{ProjectId, Tx};
+use crate::config::Config;
 use crate::error::Result;
+use crate::inventory::ToolRecord;
 use crate::model::{ConnectorId, Name, Secret};
 use crate::policy::{Connector, Entry, Policy, Server, catalogue};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
-
-/// While a server keeps its stamp, its tools stay as they are, what they inherit included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Stamp(i64);
-wrapped_column!(Stamp);
 
 /// A connector's row. The one place where a server's secrets are serialised.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct ConnectorBody {
     server: Option<Server>,
     secrets: BTreeMap<String, String>,
+    /// The server has reported a list, even if an empty one.
     synced: bool,
 }
 
-impl From<&Connector> for ConnectorBody {
-    fn from(connector: &Connector) -> Self {
-        let secrets = connector.server.iter().flat_map(|server| &server.secrets);
-        let secrets = secrets.map(|(name, secret)| (name.clone(), secret.expose().to_owned())).collect();
-        Self { server: connector.server.clone(), secrets, synced: connector.synced }
-    }
-}
-
-impl From<ConnectorBody> for Connector {
-    fn from(body: ConnectorBody) -> Self {
-        let secrets = body.secrets.into_iter().map(|(name, value)| (name, Secret::new(value))).collect();
+impl ConnectorBody {
+    pub fn of(config: &Config, id: &ConnectorId) -> Self {
+        let secrets = config.credentials.get(id).into_iter().flatten();
         Self {
-            server: body.server.map(|server| Server { secrets, ..server }),
-            synced: body.synced,
-            tools: BTreeMap::new(),
+            server: config.policy.connectors.get(id).and_then(|connector| connector.server.clone()),
+            secrets: secrets.map(|(name, secret)| (name.clone(), secret.expose().to_owned())).collect(),
+            synced: config.inventory.contains_key(id),
         }
+    }
+
+    pub fn add_to(self, config: &mut Config, id: ConnectorId) {
+        if !self.secrets.is_empty() {
+            let secrets = self.secrets.into_iter().map(|(name, value)| (name, Secret::new(value)));
+            config.credentials.insert(id.clone(), secrets.collect());
+        }
+        if self.synced {
+            config.inventory.entry(id.clone()).or_default();
+        }
+        config.policy.connectors.insert(id, Connector { server: self.server, tools: BTreeMap::new() });
     }
 }
 
 impl Tx<'_> {
-    /// `before` must be what this transaction loaded; both may be the same part of a larger policy.
-    pub fn save_policy(&self, project: ProjectId, before: &Policy, after: &Policy) -> Result<()> {
-        if before.settings != after.settings {
-            self.run("UPDATE projects SET settings = ?2 WHERE id = ?1", (project, Json(&after.settings)))?;
+    /// `before` must be what this transaction loaded.
+    pub fn save_config(&self, project: ProjectId, before: &Config, after: &Config) -> Result<()> {
+        let Policy { settings, connectors, scopes, agents, tests } = &after.policy;
+        if before.policy.settings != *settings {
+            self.run("UPDATE projects SET settings = ?2 WHERE id = ?1", (project, Json(settings)))?;
         }
         let name_key = |name: &Name| name.key().to_owned();
-        self.save_parts(project, "scope", &before.scopes, &after.scopes, ToString::to_string)?;
-        self.save_parts(project, "agent", &before.agents, &after.agents, name_key)?;
-        self.save_parts(project, "test", &before.tests, &after.tests, name_key)?;
-        let [old, new] = [before, after].map(|policy| {
-            let own = policy.connectors.iter().filter(|(id, _)| !catalogue().connectors.contains_key(id));
-            own.map(|(id, connector)| (id, ConnectorBody::from(connector))).collect()
+        self.save_parts(project, "scope", &before.policy.scopes, scopes, ToString::to_string)?;
+        self.save_parts(project, "agent", &before.policy.agents, agents, name_key)?;
+        self.save_parts(project, "test", &before.policy.tests, tests, name_key)?;
+        let [old, new] = [before, after].map(|config| {
+            let own = config.policy.connectors.keys().filter(|id| !catalogue().connectors.contains_key(id));
+            own.map(|id| (id, ConnectorBody::of(config, id))).collect()
         });
         self.save_parts(project, "connector", &old, &new, |id| id.key())?;
 
-        for (id, connector) in &before.connectors {
-            let kept = after.connectors.get(id);
-            for name in connector.tools.keys().filter(|name| !kept.is_some_and(|kept| kept.tools.contains_key(name))) {
+        for id in before.policy.connectors.keys() {
+            for gone in before.tools(id).filter(|tool| after.tool(id, tool.name).is_none()) {
                 let sql = "DELETE FROM tools WHERE project = ?1 AND key = ?2 AND served = ?3 AND connector = ?4";
-                self.run(sql, (project, name.key(), id.is_server(), id.name().key()))?;
+                self.run(sql, (project, gone.name.key(), id.is_server(), id.name().key()))?;
             }
         }
-        for (id, connector) in &after.connectors {
-            let stored = before.connectors.get(id);
-            for (name, entry) in &connector.tools {
-                let old = stored.and_then(|stored| stored.tools.get_key_value(name));
-                if old.is_none_or(|(spelled, old)| old != entry || spelled.as_str() != name.as_str()) {
-                    self.put_tool(project, id, name, entry)?;
+        for id in connectors.keys() {
+            for tool in after.tools(id) {
+                // Names are equal whatever their case, and a new spelling must be saved too.
+                if before.tool(id, tool.name).is_none_or(|old| old != tool || old.name.as_str() != tool.name.as_str()) {
+                    self.put_tool(project, id, tool)?;
                 }
             }
         }
-        self.stamp_servers(project, before, after)
-    }
-
-    /// A part of a policy has every tool that inherits from its own, so a server with no tool in it is as it was.
-    fn stamp_servers(&self, project: ProjectId, before: &Policy, after: &Policy) -> Result<()> {
-        let [old, new] = [before, after].map(|policy| policy.connectors.iter().filter(|(id, _)| !id.is_server()));
-        let models_differ = !old.eq(new);
-        for (id, server) in after.connectors.iter().filter(|(id, _)| id.is_server()) {
-            if before.connectors.get(id) != Some(server) || (models_differ && !server.tools.is_empty()) {
-                // Not a count, which would start again if the server were removed and added.
-                let sql = "UPDATE parts SET stamp = random() WHERE project = ?1 AND kind = 'connector' AND key = ?2";
-                self.run(sql, (project, id.key()))?;
-            }
-        }
         Ok(())
-    }
-
-    pub fn stamps(&self, project: ProjectId) -> Result<BTreeMap<ConnectorId, Stamp>> {
-        let sql = "SELECT substr(name, 5), stamp FROM parts
-                   WHERE project = ?1 AND kind = 'connector' AND key > 'mcp:' AND key < 'mcp;'";
-        self.all(sql, [project], |row| Ok((ConnectorId::Server(row.get(0)?), row.get(1)?)))
     }
 
     pub fn set_by_hand(&self, project: ProjectId) -> Result<BTreeSet<String>> {
@@ -132,23 +112,24 @@ impl Tx<'_> {
         Ok(())
     }
 
-    fn put_tool(&self, project: ProjectId, connector: &ConnectorId, name: &Name, entry: &Entry) -> Result<()> {
-        let like = entry.like.as_deref();
+    fn put_tool(&self, project: ProjectId, connector: &ConnectorId, tool: ToolRecord) -> Result<()> {
+        let ToolRecord { name, entry: Entry { state, level, money, scopes, like, pin, accept }, reported } = tool;
+        let like = like.as_deref();
         let columns = (
             project,
             name.key(),
             connector.is_server(),
             connector.name().key(),
             name,
-            entry.state,
-            entry.level,
-            entry.money,
-            (!entry.scopes.is_empty()).then_some(Json(&entry.scopes)),
+            state,
+            level,
+            money,
+            (!scopes.is_empty()).then_some(Json(scopes)),
             like.map(|like| like.connector.name().key()),
             like.map(|like| like.name.key()),
-            entry.pin,
-            entry.reported,
-            (!entry.accept.is_empty()).then_some(Json(&entry.accept)),
+            pin,
+            reported,
+            (!accept.is_empty()).then_some(Json(accept)),
         );
         self.run("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", columns).map(drop)
     }

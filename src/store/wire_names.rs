@@ -3,6 +3,7 @@
 use super::{ProjectId, Tx};
 use crate::error::Result;
 use crate::model::{ConnectorId, Name, ToolId};
+use std::collections::BTreeMap;
 
 /// One server's tools, as they are named under one prefix.
 #[derive(Clone, Copy)]
@@ -23,27 +24,14 @@ impl Tx<'_> {
         })
     }
 
-    /// The reported tools that have no name yet, in order.
-    pub fn unnamed_tools(&self, space: Namespace) -> Result<Vec<Name>> {
-        let sql = "SELECT (SELECT name FROM tools WHERE (project, key, served, connector) = (?1, t.key, 1, ?2))
-                   FROM tools t INDEXED BY tools_by_connector
-                   WHERE project = ?1 AND served = 1 AND connector = ?2 AND NOT EXISTS (
-                     SELECT 1 FROM wire_names w WHERE (w.project, w.server, w.prefix, w.key) = (?1, ?2, ?3, t.key))
-                   AND reported IS NOT NULL ORDER BY key";
-        self.all(sql, (space.project, space.server.name().key(), space.prefix), |row| row.get(0))
-    }
-
     pub fn add_wire_name(&self, space: Namespace, tool: &Name, wire: &str) -> Result<()> {
         let row = (space.project, space.server.name().key(), space.prefix, tool.key(), wire);
         self.run("INSERT INTO wire_names VALUES (?1, ?2, ?3, ?4, ?5)", row).map(drop)
     }
 
-    /// Up to `limit` tools with their wire names, in order, after the tool `after`.
-    pub fn wire_names(&self, space: Namespace, after: Option<&Name>, limit: u32) -> Result<Vec<(ToolId, String)>> {
-        let sql = "SELECT key, wire FROM wire_names WHERE project = ?1 AND server = ?2 AND prefix = ?3 AND key > ?4
-                   ORDER BY key LIMIT ?5";
-        let range = (space.project, space.server.name().key(), space.prefix, after.map_or("", Name::key), limit);
-        self.all(sql, range, |row| Ok((ToolId { connector: space.server.clone(), name: row.get(0)? }, row.get(1)?)))
+    pub fn wire_names(&self, space: Namespace) -> Result<BTreeMap<Name, String>> {
+        let sql = "SELECT key, wire FROM wire_names WHERE project = ?1 AND server = ?2 AND prefix = ?3";
+        self.all(sql, (space.project, space.server.name().key(), space.prefix), |row| row.try_into())
     }
 
     pub fn wire_name(&self, space: Namespace, tool: &Name) -> Result<Option<String>> {

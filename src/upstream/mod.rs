@@ -10,9 +10,10 @@ pub mod webhook;
 
 pub use inbox::{Log, Progress};
 
+use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, Result};
 use crate::model::{Arguments, Definition, Digest, Name, Secret, ToolList, limits};
-use crate::policy::{Server, Transport};
+use crate::policy::Transport;
 use crate::protocol::headers::{self, Mirror};
 use crate::protocol::{self, Answer, Fault, Object, Style, meta, quote, sized_work};
 use hyper::HeaderMap;
@@ -90,23 +91,23 @@ pub fn runtime_with(before_sleep: impl Fn() + Send + Sync + 'static) -> Result<t
 }
 
 /// Starts a server, reads its tools and stops it.
-pub async fn fetch_tools(name: &Name, server: &Server, log: Log) -> Result<ToolList> {
+pub async fn fetch_tools(name: &Name, setup: &ServerSetup, log: Log) -> Result<ToolList> {
     // One that is not saved yet has its secrets written out, and they must be known as such.
-    let mut server = server.clone();
-    server.conceal();
-    let upstream = Upstream::connect(name, &server, log).await?;
+    let mut setup = setup.clone();
+    setup.conceal();
+    let upstream = Upstream::connect(name, &setup, log).await?;
     let list = upstream.tools().await;
     upstream.stop().await;
     Ok(list?.tools)
 }
 
 impl Upstream {
-    pub async fn connect(name: &Name, server: &Server, log: Log) -> Result<Self> {
-        let patience = server.timeout().max(LEAST_START_TIME);
-        let mut upstream = Self::open(name, server, log.clone())?;
+    pub async fn connect(name: &Name, setup: &ServerSetup, log: Log) -> Result<Self> {
+        let patience = setup.server.timeout().max(LEAST_START_TIME);
+        let mut upstream = Self::open(name, setup, log.clone())?;
         let greeted = timeout(patience, async {
             if upstream.greet().await? == handshake::Greeting::Rebuffed {
-                upstream = Self::open(name, server, log)?;
+                upstream = Self::open(name, setup, log)?;
                 upstream.initialize().await?;
             }
             Ok(())
@@ -114,10 +115,10 @@ impl Upstream {
         greeted.await.unwrap_or_else(|_| Err(upstream.silent(patience))).map(|()| upstream)
     }
 
-    fn open(name: &Name, server: &Server, log: Log) -> Result<Self> {
-        let mut secrets: Vec<_> = server.secrets.values().cloned().collect();
+    fn open(name: &Name, setup: &ServerSetup, log: Log) -> Result<Self> {
+        let mut secrets: Vec<_> = setup.secrets.values().cloned().collect();
         let variable = |name: &str| std::env::var(name).ok().inspect(|value| secrets.push(Secret::new(value)));
-        let transport = server.reveal(variable).map_err(|error| error.at(format!("the server {name}")))?;
+        let transport = setup.reveal(variable).map_err(|error| error.at(format!("the server {name}")))?;
         secrets.extend(transport.iter().flat_map(Transport::credentials));
         let address = Mask::of_texts(transport.iter().flat_map(address_parts).collect());
         let inbox = Arc::new(Inbox::new(name.clone(), Mask::of_secrets(&secrets), address, log));
@@ -133,7 +134,7 @@ impl Upstream {
                 )));
             }
         };
-        Ok(Self { inbox, link, style: Style::Modern, timeout: server.timeout() })
+        Ok(Self { inbox, link, style: Style::Modern, timeout: setup.server.timeout() })
     }
 
     /// Counts the times that the server has said that its tools changed.

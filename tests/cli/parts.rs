@@ -1,4 +1,4 @@
-//! Commands that read a part of the project answer as if they had read all of it.
+//! Commands whose answer depends on tools that they do not name.
 
 use crate::common::Sandbox;
 use serde_json::json;

@@ -4,6 +4,7 @@ use crate::client::words;
 use crate::fixture::Remote;
 use crate::rig::{Rig, tools, with};
 use data_encoding::BASE64;
+use permitctl::credentials::ServerSetup;
 use permitctl::policy::{Server, Transport};
 use serde_json::json;
 
@@ -92,9 +93,9 @@ fn no_spelling_of_a_secret_reaches_any_output() {
     assert_eq!(rig.json("apply --yes")["changes"], json!([]));
 }
 
-fn concealed(command: Vec<String>) -> (Server, Transport) {
+fn concealed(command: Vec<String>) -> (ServerSetup, Transport) {
     let transport = Transport::Stdio { command, env: Default::default(), cwd: None };
-    let mut server = Server { transport: Some(transport.clone()), ..Server::default() };
+    let mut server = ServerSetup::from(Server { transport: Some(transport.clone()), ..Server::default() });
     server.conceal();
     (server, transport)
 }
@@ -144,7 +145,7 @@ fn ordinary_commands_stay_readable() {
     ];
     for command in commands {
         let (server, written) = concealed(shlex::split(command).unwrap());
-        assert_eq!(server.transport, Some(written));
+        assert_eq!(server.server.transport, Some(written));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::{parse, seeds};
 use fastrand::Rng;
+use permitctl::credentials::ServerSetup;
 use permitctl::model::{Arguments, ConnectorId, Name, Pattern, ScopeName, Time, ToolId, ToolList, ToolRef, text};
 use permitctl::policy::{Server, Transport};
 use permitctl::policy_file::{self, Depth};
@@ -131,7 +132,7 @@ fn hiding_a_servers_secrets_loses_none_of_them() {
         };
         let http = Transport::Http { url: format!("https://{}", text()), headers: [(text(), text())].into() };
         for transport in [stdio, http] {
-            let mut server = Server { transport: Some(transport.clone()), ..Server::default() };
+            let mut server = ServerSetup::from(Server { transport: Some(transport.clone()), ..Server::default() });
             server.conceal();
             let hidden = server.clone();
             assert!(server.conceal().is_empty() && server == hidden, "seed {seed}");
@@ -152,10 +153,10 @@ fn a_mangled_policy_is_refused_with_a_place_or_exports_to_the_same_policy() {
         let checked = check(&text, Depth::Everything);
         assert!(checked.findings.iter().all(|finding| finding.line <= text.split('\n').count()), "seed {seed}");
         if let Ok(proposal) = checked.into_proposal() {
-            let exported = policy_file::print(&proposal.policy);
+            let exported = policy_file::print(&proposal.config);
             let again =
                 check(&exported, Depth::Errors).into_proposal().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-            assert_eq!(policy_file::print(&again.policy), exported, "seed {seed}");
+            assert_eq!(policy_file::print(&again.config), exported, "seed {seed}");
             accepted += 1;
         }
     }

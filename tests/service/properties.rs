@@ -3,10 +3,11 @@
 use crate::common::PASSWORD;
 use crate::model::{AGENTS, World, id, random_scopes, read};
 use crate::{Shop, parse, seeds};
-use permitctl::analysis::{Census, Diff, Edit, Proposal, changes, compare};
+use permitctl::analysis::{Diff, Edit, Proposal, changes, compare};
+use permitctl::config::Config;
+use permitctl::credentials::ServerSetup;
 use permitctl::guard::{Case, Resolver};
 use permitctl::model::{ScopeName, Secret, ToolId, ToolList};
-use permitctl::policy::{Policy, Reach, Server};
 use permitctl::policy_file::{Depth, print};
 use permitctl::service::gateway::{Offer, lists_differ};
 use permitctl::service::{ApplyOptions, Commit, ConnectionAccess, ConnectionEdit, Query, Saved, simulate};
@@ -29,7 +30,7 @@ fn in_words(case: &Case) -> String {
     format!("{} {} {}", report.decision, report.step, report.signer.map_or("-", |signer| signer.as_str()))
 }
 
-fn from_file(policy: &Policy, action: (&str, &str), agent: usize, scopes: Option<&[String]>) -> String {
+fn from_file(policy: &Config, action: (&str, &str), agent: usize, scopes: Option<&[String]>) -> String {
     let usable = scopes.map(|scopes| Arc::new(scopes.iter().map(|scope| parse(scope)).collect()));
     let assistant =
         usable.map(|usable| ConnectionAccess { name: parse("laptop"), project: parse("shop"), agent: None, usable });
@@ -73,7 +74,7 @@ fn random_edit(world: &World, seed: u64, random: &mut fastrand::Rng) -> Edit {
             let list = ToolList::parse(&json!({ "tools": tools }).to_string()).ok();
             match connector.is_server() {
                 true => Edit::UpdateServer { id: connector, server: None, list, accept: random.bool() },
-                false => Edit::AddServer { id: parse("mcp:new"), server: Server::default(), list },
+                false => Edit::AddServer { id: parse("mcp:new"), server: ServerSetup::default(), list },
             }
         }
         10 => Edit::RemoveServer(connector),
@@ -115,8 +116,8 @@ impl Shop {
         self.service.edit_connection(&self.who, &parse("laptop"), &edit, Commit::Now).unwrap();
     }
 
-    fn stored(&mut self) -> Policy {
-        self.service.policy(&self.who, &Reach::All).unwrap().1
+    fn stored(&mut self) -> Config {
+        self.service.config(&self.who).unwrap()
     }
 }
 
@@ -125,7 +126,7 @@ fn the_guard_agrees_with_the_model() {
     let mut seen = std::collections::BTreeSet::new();
     for (seed, mut random) in seeds(150) {
         let world = World::random(&mut random);
-        let policy = world.proposal().policy;
+        let policy = world.proposal().config;
         let scopes = random_scopes(&mut random);
         for (action, agent) in cases(&world) {
             for scopes in [None, Some(scopes.as_slice())] {
@@ -177,7 +178,7 @@ fn export_then_apply_changes_nothing_and_on_an_empty_project_decides_alike() {
 }
 
 #[test]
-fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
+fn a_dry_run_equals_the_save_and_the_store_keeps_just_what_the_edit_made() {
     let mut shop = Shop::new();
     for (seed, mut random) in seeds(30) {
         let world = World::random(&mut random);
@@ -198,8 +199,6 @@ fn a_dry_run_equals_the_save_and_an_edit_of_a_part_equals_one_of_the_whole() {
             );
             let stored = shop.stored();
             assert_eq!(stored, whole.map_or(before, |(after, _)| after), "seed {seed}: {edit:?}");
-            let sampled = shop.service.census(&shop.who).unwrap();
-            assert_eq!(sampled.tallies(), Census::of(stored).tallies(), "seed {seed}: {edit:?}");
         }
     }
 }
@@ -256,7 +255,7 @@ fn diff_never_calls_a_change_safe_when_brute_force_finds_one_that_widens() {
         let old = World::random(&mut random);
         let mut new = old.clone();
         new.disturb(&mut random);
-        let [before, after] = [&old, &new].map(|world| world.proposal().policy);
+        let [before, after] = [&old, &new].map(|world| world.proposal().config);
         let connections = [(); 2].map(|()| random_scopes(&mut random));
         let grants = connections.each_ref().map(|scopes| scopes.iter().map(|scope| parse(scope)).collect());
         let Diff { widens, decisions: listed, .. } = compare(&before, &after, &grants);

@@ -4,7 +4,6 @@ use crate::common::PASSWORD;
 use crate::{Shop, parse};
 use permitctl::analysis::Edit;
 use permitctl::model::{Digest, Mode, Ruling, Secret};
-use permitctl::policy::Reach;
 use permitctl::service::gateway::{Ending, Outcome, Relayed, Ruled, Running};
 use permitctl::service::{Commit, ConnectionEdit};
 use permitctl::store::Durability;
@@ -19,10 +18,10 @@ impl Shop {
         self.who.proof = self.service.confirm_enrolment(&self.who, &shown.recovery_codes[0]).unwrap();
         let edit = ConnectionEdit { mode: Some(Mode::ReadOnly), ..ConnectionEdit::default() };
         self.service.connect(&self.who, &parse("laptop"), &edit, Commit::Now).unwrap();
-        let (policy, tool) = (self.service.policy(&self.who, &Reach::All).unwrap().1, parse("mcp:s:look"));
+        let (config, tool) = (self.service.config(&self.who).unwrap(), parse::<permitctl::model::ToolId>("mcp:s:look"));
         let running = Running {
-            server: policy.server(&parse("mcp:s")).unwrap().clone().into(),
-            definition: policy.entry(&tool).unwrap().reported.unwrap(),
+            server: config.server(&tool.connector).unwrap().into(),
+            definition: config.tool(&tool.connector, &tool.name).unwrap().reported.unwrap(),
         };
         let seat = self.service.seat(&self.who, &parse("laptop")).unwrap();
         Relayed { seat, key: None, tool, arguments: Arc::new(parse("{}")), running: Some(running), token: None }

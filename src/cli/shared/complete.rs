@@ -5,7 +5,7 @@ use super::global::Global;
 use crate::error::Result;
 use crate::guard::Resolver;
 use crate::model::{State, text::harmless};
-use crate::policy::{Policy, Reach};
+use crate::policy::Policy;
 use clap_complete::{ArgValueCompleter, CompletionCandidate};
 use std::ffi::OsStr;
 use std::sync::OnceLock;
@@ -37,11 +37,11 @@ fn texts(names: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
 }
 
 fn frame(cx: &mut Context) -> Result<Policy> {
-    cx.policy(&Reach::Frame)
+    Ok(cx.config()?.policy)
 }
 
 fn tool_names(cx: &mut Context) -> Result<Vec<String>> {
-    Ok(texts(Resolver::new(&cx.policy(&Reach::All)?).ids()))
+    Ok(texts(Resolver::new(&cx.config()?).ids()))
 }
 
 pub fn tools() -> ArgValueCompleter {
@@ -61,7 +61,7 @@ pub fn servers() -> ArgValueCompleter {
 }
 
 pub fn agents() -> ArgValueCompleter {
-    names(|cx| Ok(texts(cx.policy(&Reach::Agents)?.all_agents().keys())))
+    names(|cx| Ok(texts(cx.config()?.policy.all_agents().keys())))
 }
 
 pub fn scopes() -> ArgValueCompleter {

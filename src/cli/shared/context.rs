@@ -2,12 +2,12 @@
 
 use super::global::Global;
 use super::output::{Format, Output};
-use crate::analysis::Census;
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::guard::Pause;
 use crate::model::{Name, Role};
 use crate::os;
-use crate::policy::{Agent, Policy, Reach};
+use crate::policy::Agent;
 use crate::policy_file::{self, Depth};
 use crate::service::{Service, Who};
 use std::path::PathBuf;
@@ -97,9 +97,9 @@ impl Context {
     }
 
     /// The policy to read in place of the store: the file of `--policy`, or the defaults where there is no store.
-    pub fn policy_without_store(&mut self) -> Result<Option<Policy>> {
+    pub fn config_without_store(&mut self) -> Result<Option<Config>> {
         if let Some(path) = &self.global.policy {
-            return Ok(Some(policy_file::read(path, Depth::Errors)?.into_proposal()?.policy));
+            return Ok(Some(policy_file::read(path, Depth::Errors)?.into_proposal()?.config));
         }
         // A project or a person that was asked for cannot be among the defaults.
         let unnamed =
@@ -107,33 +107,21 @@ impl Context {
         if unnamed && self.has_no_store() {
             self.out
                 .note("there is no store yet, so these are the built-in defaults; `permitctl init PROJECT` makes one");
-            return Ok(Some(Policy::default()));
+            return Ok(Some(Config::default()));
         }
         Ok(None)
     }
 
-    pub fn policy(&mut self, reach: &Reach) -> Result<Policy> {
-        if let Some(policy) = self.policy_without_store()? {
-            return Ok(policy);
+    pub fn config(&mut self) -> Result<Config> {
+        if let Some(config) = self.config_without_store()? {
+            return Ok(config);
         }
         let (service, who) = self.service()?;
-        Ok(service.policy(who, reach)?.1)
+        service.config(who)
     }
 
     pub fn agent(&mut self, name: Option<&Name>) -> Result<(Name, Agent)> {
-        if let Some(policy) = self.policy_without_store()? {
-            return policy.agent(name).map(|(name, agent)| (name, agent.clone()));
-        }
-        let (service, who) = self.service()?;
-        service.agent(who, name)
-    }
-
-    pub fn census(&mut self) -> Result<Census> {
-        if let Some(policy) = self.policy_without_store()? {
-            return Ok(Census::of(policy));
-        }
-        let (service, who) = self.service()?;
-        service.census(who)
+        self.config()?.policy.agent(name).map(|(name, agent)| (name, agent.clone()))
     }
 
     /// Those of the store that this command has read. A policy file has none.

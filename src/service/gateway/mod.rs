@@ -5,15 +5,15 @@ mod offers;
 mod recall;
 mod relay;
 mod review;
-mod roster;
 mod search;
+mod tool_index;
 
 pub use offers::Offer;
 pub(super) use recall::Recall;
 pub use relay::{Ending, Outcome, Relayed, Ruled, Running, closed};
 pub use review::{FieldChange, Redefinition};
-pub use roster::{ToolIndex, View, lists_differ};
 pub use search::description;
+pub use tool_index::{ToolIndex, View, lists_differ};
 
 use super::connections::pause_on;
 use super::requests::Requester;

@@ -2,10 +2,10 @@
 
 use super::{ConnectionRef, Recall};
 use crate::approval::{Kind, Request, Status, TokenText, next_step};
+use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, ErrorKind, Result};
 use crate::guard::Reason;
 use crate::model::{Arguments, Digest, Ruling, ToolId, ToolRef, keyword};
-use crate::policy::Server;
 use crate::service::call::Attempt;
 use crate::service::{Authorization, Call, Intent, Service};
 use crate::store::{Durability, Event, EventKind, ProjectId, Tx};
@@ -28,7 +28,7 @@ pub struct Relayed {
 /// A started server: what it was started with, and its definition of the tool.
 #[derive(Clone)]
 pub struct Running {
-    pub server: Arc<Server>,
+    pub server: Arc<ServerSetup>,
     pub definition: Digest,
 }
 
@@ -36,7 +36,7 @@ pub struct Running {
 pub enum Ruled {
     Decided(Box<Authorization>),
     /// The call is not refused outright, so the definition that this server has for the tool must be known.
-    NeedsServer(Box<Server>),
+    NeedsServer(Box<ServerSetup>),
     /// The call would use a signature, which takes a commit that survives a power cut.
     NeedsDurability,
 }

@@ -4,7 +4,7 @@ use super::inventory::name_tools;
 use crate::analysis::Edit;
 use crate::error::Result;
 use crate::model::{ConnectorId, Definition, Name, ToolList};
-use crate::policy::{Pin, Reach};
+use crate::policy::Pin;
 use crate::service::policy::PolicyUpdate;
 use crate::service::{Commit, Saved, Service, Who};
 use serde::Serialize;
@@ -36,19 +36,16 @@ impl Service {
         self.save(commit, |tx| {
             let actor = who.actor(tx)?;
             let owner = actor.owner("change servers")?;
-            let reach = Reach::Each(edits.iter().map(Edit::reach).collect());
-            let before = tx.policy(owner.project.id, &reach)?;
-            let (mut after, mut notes) = (None, Vec::new());
+            let before = tx.config(owner.project.id)?;
+            let (mut after, mut notes) = (before.clone(), Vec::new());
             for edit in edits {
-                let (edited, more) = edit.apply(after.as_ref().unwrap_or(&before))?;
-                after = Some(edited);
+                let more;
+                (after, more) = edit.apply(&after)?;
                 notes.extend(more);
             }
-            let Some(after) = after else { return Ok(Saved::default()) };
-            let lists = edits.iter().filter_map(Edit::tool_list).collect();
-            let revision = PolicyUpdate { reach, before, after, lists };
-            let saved = revision.save(tx, owner, commit)?;
-            name_tools(tx, owner.project.id, |server| revision.lists.iter().any(|(listed, _)| *listed == server))?;
+            let update = PolicyUpdate { before, after, lists: edits.iter().filter_map(Edit::tool_list).collect() };
+            let saved = update.save(tx, owner, commit)?;
+            name_tools(tx, owner.project.id, &update.after)?;
             Ok(saved.and(Saved::new(Vec::new(), notes)))
         })
     }
@@ -57,14 +54,14 @@ impl Service {
     pub fn redefinitions(&mut self, who: &Who, server: &ConnectorId, list: &ToolList) -> Result<Vec<Redefinition>> {
         self.read(|tx| {
             let project = who.actor(tx)?.project.id;
-            let policy = tx.policy(project, &Reach::Connector(server.clone()))?;
-            let Some(known) = policy.connectors.get(server).filter(|known| known.synced || known.has_verified_tools())
-            else {
+            let config = tx.config(project)?;
+            if config.awaits_first_list(server) {
                 return Ok(Vec::new());
-            };
+            }
             let mut found = Vec::new();
             for tool in list.iter() {
-                let (change, accepted) = match known.tools.get(&tool.name).and_then(|entry| entry.pin) {
+                let known = config.tool(server, &tool.name);
+                let (change, accepted) = match known.and_then(|known| known.entry.pin) {
                     Some(Pin::Accepted(digest)) if digest == tool.digest => continue,
                     Some(Pin::Accepted(digest)) => {
                         ("changed", tx.definition(project, &server.tool(&tool.name), digest)?)
@@ -74,10 +71,10 @@ impl Service {
                 let mut fields = Vec::new();
                 compare("", &fields_of(accepted.as_ref()), &fields_of(Some(tool)), &mut fields);
                 fields.retain(|field| field.path != "name" || !field.before.is_null());
-                let was_recorded = known.tools.get(&tool.name).is_some_and(|entry| entry.reported == Some(tool.digest));
+                let was_recorded = known.is_some_and(|known| known.reported == Some(tool.digest));
                 found.push(Redefinition { tool: tool.name.clone(), change, fields, was_recorded });
             }
-            let gone = known.tools.iter().filter(|(name, entry)| entry.reported.is_some() && list.get(name).is_none());
+            let gone = config.inventory.get(server).into_iter().flatten().filter(|(name, _)| list.get(name).is_none());
             found.extend(gone.map(|(name, _)| Redefinition {
                 tool: name.clone(),
                 change: "gone",

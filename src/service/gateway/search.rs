@@ -1,18 +1,19 @@
 //! Finding servers' tools by the words in their names and descriptions.
 
 use super::ConnectionRef;
-use super::offers::{Offer, Viewer, reported, wire_name};
+use super::offers::{Offer, wire_name};
 use crate::error::Result;
+use crate::guard::{Case, Resolver};
 use crate::model::{Digest, Name, Ruling, ToolId};
-use crate::service::Service;
-use crate::store::Tx;
+use crate::policy::Policy;
+use crate::service::simulate::through;
+use crate::service::{ConnectionAccess, Service};
+use crate::store::{ProjectId, Tx};
 use serde::Deserialize;
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
 const MOST_WORDS: usize = 16;
-/// The guard is asked about so many of the best matches at a time.
-const CHUNK: usize = 32;
 
 struct Query<'q> {
     whole: &'q str,
@@ -62,26 +63,24 @@ fn best<T>(
     most: usize,
     show: impl Fn(&Offer) -> Result<T>,
 ) -> Result<Option<Vec<T>>> {
-    let viewer = Viewer::new(tx, seat)?;
+    let (project, link) = seat.place(tx)?;
+    let config = tx.config(project.id)?;
+    let (resolver, policy) = (Resolver::new(&config), &config.policy);
+    let access = ConnectionAccess::new(&project, &link, policy, tx.granted(&link)?);
+    let (name, agent) = policy.agent(access.agent.as_ref())?;
     let mut found = Vec::new();
-    for chunk in query.matches(&viewer)?.chunks(CHUNK) {
-        let (mut named, mut digests) = (Vec::new(), Vec::new());
-        for Match { tool, digest, .. } in chunk {
-            if let Some(wire) = wire_name(tx, seat.project, &viewer.frame, tool)? {
-                named.push((tool.clone(), wire));
-                digests.push(*digest);
-            } else if reported(tx, seat.project, tool)?.is_some() {
-                return Ok(None);
-            }
-        }
-        viewer.visit(&named, |place, offer| {
-            if offer.digest == digests[place] && offer.case.decide().ruling() != Ruling::Refuse {
-                found.push(show(offer)?);
-            }
-            Ok(found.len() < most)
-        })?;
+    for Match { tool, digest, .. } in query.matches(tx, project.id, policy)? {
         if found.len() == most {
             break;
+        }
+        let is_reported = config.tool(&tool.connector, &tool.name).is_some_and(|tool| tool.reported == Some(digest));
+        let Some(action) = resolver.action(&tool).filter(|_| is_reported) else { continue };
+        let case = through(Case::new(policy, &action, Some(&name), agent), Some(&access));
+        if case.decide().ruling() != Ruling::Refuse {
+            let Some(wire) = wire_name(tx, project.id, policy.server(&tool.connector)?, &tool)? else {
+                return Ok(None);
+            };
+            found.extend(Offer::new(tx, project.id, &wire, case).as_ref().map(&show).transpose()?);
         }
     }
     Ok(Some(found))
@@ -89,11 +88,11 @@ fn best<T>(
 
 impl Query<'_> {
     /// Best first, and otherwise in the order of the tool list.
-    fn matches(&self, viewer: &Viewer) -> Result<Vec<Match>> {
+    fn matches(&self, tx: &Tx, project: ProjectId, policy: &Policy) -> Result<Vec<Match>> {
         let mut matches = Vec::new();
-        for (server, reached) in viewer.frame.servers() {
+        for (server, reached) in policy.servers() {
             let prefix = reached.prefix_for(server).to_lowercase();
-            viewer.tx.each_definition(viewer.project, server, |name: Name, digest, json| {
+            tx.each_definition(project, server, |name: Name, digest, json| {
                 let tool = ToolId { connector: server.clone(), name };
                 let score = self.score(&prefix, &tool, &description(json));
                 if score > 0 || self.words.is_empty() {

@@ -3,7 +3,6 @@
 use crate::error::Result;
 use crate::guard::{Pause, WantedScope};
 use crate::model::Name;
-use crate::policy::Reach;
 use crate::service::actor::Actor;
 use crate::service::{ConnectionView, Service, Who};
 use crate::store::{Link, Tx};
@@ -43,7 +42,7 @@ impl Service {
             for (actor, link) in links.iter().skip(from).take(count) {
                 let all = match scopes.entry(link.project) {
                     Entry::Occupied(read) => read.into_mut(),
-                    Entry::Vacant(place) => place.insert(tx.policy(link.project, &Reach::Frame)?.all_scopes()),
+                    Entry::Vacant(place) => place.insert(tx.policy(link.project)?.all_scopes()),
                 };
                 views.push(actor.view(tx, link, all)?);
             }
@@ -71,7 +70,7 @@ impl Service {
         self.read(|tx| {
             let mut standings = Vec::new();
             for (actor, link) in managed(tx, who, name)? {
-                let policy = tx.policy(actor.project.id, &Reach::Frame)?;
+                let policy = tx.policy(actor.project.id)?;
                 let scopes = policy.all_scopes();
                 let view = actor.view(tx, &link, &scopes)?;
                 let permissions = scopes.iter().map(|scope| Permission {

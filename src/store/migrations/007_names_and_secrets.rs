@@ -3,10 +3,11 @@
 //! Two names that differed only in encoding or in invisible characters become one. Neither may be lost, so the one
 //! whose key changes gets a suffix, as in `josé (2)`.
 
+use crate::config::Config;
 use crate::error::Result;
+use crate::model::ConnectorId;
 use crate::model::Name;
 use crate::model::text::without_invisible;
-use crate::policy::Connector;
 use crate::store::policy_save::ConnectorBody;
 use crate::store::values::{Json, json};
 use rusqlite::{Connection, named_params};
@@ -112,11 +113,13 @@ fn conceal_secrets(db: &Connection) -> Result<()> {
     for (project, key, body) in
         rows(db, sql, |row| Ok((row.get::<_, i64>(0)?, row.get::<_, String>(1)?, json::<ConnectorBody>(row, 2)?)))?
     {
-        let mut connector = Connector::from(body);
-        if let Some(server) = &mut connector.server {
-            server.conceal();
+        // The row is rewritten by its key, so any server's name will do here.
+        let (mut config, id) = (Config::default(), ConnectorId::server("server")?);
+        body.add_to(&mut config, id.clone());
+        if let Ok(setup) = config.server(&id) {
+            config.put_server(&id, setup);
             let sql = "UPDATE parts SET body = ?3 WHERE project = ?1 AND kind = 'connector' AND key = ?2";
-            db.execute(sql, (project, key, Json(ConnectorBody::from(&connector))))?;
+            db.execute(sql, (project, key, Json(ConnectorBody::of(&config, &id))))?;
         }
     }
     Ok(())

@@ -1,8 +1,8 @@
 //! Moves written-out secrets out of a server's settings, and leaves references in their place.
 
-use super::credentials::{AUTH_SCHEMES, Found, looks_secret};
-use super::references::{Fallback, Reference, references};
+use super::detect::{AUTH_SCHEMES, Found, looks_secret};
 use crate::model::Secret;
+use crate::policy::references::{Fallback, Reference, references};
 use std::collections::BTreeMap;
 use std::ops::Range;
 

@@ -1,0 +1,101 @@
+//! The part of a project that one call needs, so that a decision costs the same in a project of any size.
+//!
+//! A property test checks that it gives the same decisions as the whole [`Config`].
+
+use super::{Action, Case, Resolver};
+use crate::config::Config;
+use crate::credentials::ServerSetup;
+use crate::error::Result;
+use crate::model::{ConnectorId, Name, ScopeName, ToolId, ToolRef};
+use crate::policy::{Agent, Scope, Settings};
+
+/// Rows that the store can look up by key.
+#[derive(Debug, Clone, Copy)]
+pub enum Rows<'a> {
+    Settings,
+    Agent(&'a Name),
+    Scope(&'a ScopeName),
+    Connector(&'a ConnectorId),
+    AnyServer,
+    Tool(&'a ToolId),
+    /// Every tool of this name that is not a server's.
+    ConnectorToolsNamed(&'a Name),
+    /// One of a server's tools: a reported one if there is any, else a pinned one.
+    SampleTool(&'a ConnectorId),
+}
+
+/// It answers only for the tool and the agent that it was loaded for, so a missing row cannot read as "no restriction".
+#[derive(Debug)]
+pub struct CallPolicy {
+    part: Config,
+    tool: ToolRef,
+    agent: Name,
+}
+
+impl CallPolicy {
+    /// `fetch` adds the rows that it is asked for, with the connector of each tool.
+    pub fn load(tool: &ToolRef, agent: &Name, fetch: impl Fn(Rows, &mut Config) -> Result<()>) -> Result<Self> {
+        let mut part = Config::default();
+        fetch(Rows::Settings, &mut part)?;
+        fetch(Rows::Agent(agent), &mut part)?;
+        match tool {
+            ToolRef::Full(id) if id.connector.is_server() => load_server_tool(id, &fetch, &mut part)?,
+            ToolRef::Full(id) if !id.connector.is_app() => fetch(Rows::Tool(id), &mut part)?,
+            // A bare name may be ambiguous, and an app/ action inherits from every tool of its name.
+            _ => fetch(Rows::ConnectorToolsNamed(tool.name()), &mut part)?,
+        }
+        for scope in Resolver::new(&part).find(tool).iter().flat_map(Action::scopes) {
+            if part.policy.known_scope(&scope).is_none() {
+                fetch(Rows::Scope(&scope), &mut part)?;
+                scope.parts().map(|(connector, _)| fetch(Rows::Connector(&connector), &mut part)).transpose()?;
+            }
+        }
+        Ok(Self { part, tool: tool.clone(), agent: agent.clone() })
+    }
+
+    /// The error for an unknown name has no useful suggestion: that takes the whole project.
+    pub fn action(&self) -> Result<Action> {
+        Resolver::new(&self.part).resolve(&self.tool)
+    }
+
+    /// The agent, with its name as the project spells it.
+    pub fn agent(&self) -> Result<(Name, &Agent)> {
+        self.part.policy.agent(Some(&self.agent))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.part.policy.settings
+    }
+
+    /// The server of the action's tool.
+    pub fn server(&self, action: &Action) -> Result<ServerSetup> {
+        self.part.server(&action.id.connector)
+    }
+
+    /// The scopes that the action needs, less any that the project does not know.
+    pub fn scopes(&self, action: &Action) -> Vec<Scope> {
+        action.scopes().iter().filter_map(|name| self.part.policy.known_scope(name)).collect()
+    }
+
+    pub fn case<'a>(&'a self, action: &'a Action, name: Option<&'a Name>, agent: &'a Agent) -> Case<'a> {
+        Case::new(&self.part.policy, action, name, agent)
+    }
+}
+
+fn load_server_tool(id: &ToolId, fetch: impl Fn(Rows, &mut Config) -> Result<()>, part: &mut Config) -> Result<()> {
+    fetch(Rows::Tool(id), part)?;
+    match part.policy.entry(id).and_then(|entry| entry.like.clone()) {
+        Some(like) => fetch(Rows::Tool(&like), part)?,
+        None => fetch(Rows::ConnectorToolsNamed(&id.name), part)?,
+    }
+    // What a name that the server has not reported means depends on whether it has any known tools.
+    if !part.has_reported_tools(&id.connector) {
+        fetch(Rows::Connector(&id.connector), part)?;
+        fetch(Rows::SampleTool(&id.connector), part)?;
+    }
+    // What an undeclared server means depends on whether any other is declared.
+    if part.policy.servers().next().is_none() {
+        fetch(Rows::AnyServer, part)?;
+    }
+    Ok(())
+}
