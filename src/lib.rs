@@ -2,7 +2,7 @@
 //!
 //! Dependencies point one way, down this list:
 //!
-//! - [`cli`], [`gateway`], [`web`]: the fronts.
+//! - [`cli`], [`http`], [`mcp`], [`pages`]: the fronts. [`pending`] is the waiting and notifying that they share.
 //! - [`service`]: the use cases, one transaction each.
 //! - [`store`], [`policy_file`], [`upstream`], [`clients`]: SQLite, TOML, MCP servers and MCP clients' configs.
 //! - [`protocol`]: MCP's messages and framing, for the gateway and for servers alike.
@@ -20,15 +20,17 @@ pub mod clients;
 pub mod config;
 pub mod credentials;
 pub mod error;
-pub mod gateway;
 pub mod guard;
+pub mod http;
 pub mod inventory;
+pub mod mcp;
 pub mod model;
 pub mod os;
+pub mod pages;
+pub mod pending;
 pub mod policy;
 pub mod policy_file;
 pub mod protocol;
 pub mod service;
 pub mod store;
 pub mod upstream;
-pub mod web;

@@ -1,7 +1,6 @@
 //! What permitctl asks of the operating system. Code for Unix alone lives here and nowhere else.
 
 pub mod process;
-pub mod streams;
 
 use crate::error::{Code, Error, Result};
 use std::fs::{DirBuilder, File, OpenOptions};
@@ -9,7 +8,7 @@ use std::io::{self, Read};
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 /// Creates a file that only this account can read, with any folders that it needs. Fails if it exists.
 pub fn create_private(path: &Path) -> io::Result<File> {
@@ -74,6 +73,11 @@ const AGENT_MARKS: &[&str] = &[
 /// The variable that shows that an AI agent started this process. Its value does not matter.
 pub fn agent_mark() -> Option<&'static str> {
     AGENT_MARKS.iter().copied().find(|name| std::env::var_os(name).is_some())
+}
+
+/// Locks `shared`, even if a thread panicked while it held the lock.
+pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn random<const N: usize>() -> Result<[u8; N]> {

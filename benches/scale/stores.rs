@@ -5,8 +5,9 @@ use permitctl::analysis::Edit;
 use permitctl::approval::TokenText;
 use permitctl::model::{Arguments, Mode, Name, Secret, State, ToolRef};
 use permitctl::policy_file::{self, Depth};
-use permitctl::service::gateway::{Ending, Outcome};
-use permitctl::service::{Answer, ApplyOptions, Call, Commit, ConnectionEdit, Origin, Proof, Service, Who};
+use permitctl::service::{
+    Answer, ApplyOptions, Call, Commit, ConnectionEdit, Ending, Origin, Outcome, Proof, Service, Who,
+};
 use serde_json::json;
 use std::fmt::Write;
 use std::fs;
@@ -112,7 +113,6 @@ impl Size {
             let changes = ConnectionEdit { mode: Some(Mode::Changes), agent, ..ConnectionEdit::default() };
             keys.extend(service.connect(&owner, connection, &changes, Commit::Now)?.2);
         }
-        let project = service.project(&owner)?.id;
         let mut filled =
             Filled { folder, service: Some(service), owner, recovery_codes, keys, runs: 0, minted: 0, toggles: 0 };
         for _ in 0..self.of(2_000) {
@@ -123,17 +123,8 @@ impl Size {
         for number in 0..self.of(20_000) {
             let tool = format!("c0/job_{}", number % 3 * 3).parse()?;
             let guarded = filled.call(&tool, &"{}".parse()?, Some(&connections[number % connections.len()]))?;
-            let (call, event) = guarded.record.context("the call was not recorded")?;
-            filled.open()?.0.record_outcomes(&mut vec![
-                Outcome {
-                    project,
-                    event,
-                    outcome: Ending::Ok,
-                    reason: None,
-                    call
-                };
-                29
-            ])?;
+            let call = guarded.allowed.context("the call was not allowed")?;
+            filled.open()?.0.authorize_all(&[], &vec![Outcome { call, ending: Ending::Ok, reason: None }; 29])?;
         }
         Ok(filled)
     }
@@ -224,7 +215,7 @@ impl Filled {
         connection: Option<&Name>,
     ) -> Result<permitctl::service::Authorization> {
         let (service, who) = self.open()?;
-        Ok(service.guard(&Origin::Person { who, connection }, Call { tool, arguments, agent: None, live: None })?)
+        Ok(service.authorize(Origin::Person { who, connection }, Call { tool, arguments, agent: None, relay: None })?)
     }
 
     /// Arguments that no earlier request had.

@@ -7,10 +7,9 @@ use crate::error::{ErrorKind, Result};
 use crate::guard::Report;
 use crate::model::{Arguments, Step, Time};
 use crate::service::{Authorization, Call, Origin, Ticket};
-use crate::upstream::{self, webhook};
-use std::time::{Duration, Instant};
-
-const POLL: Duration = Duration::from_millis(100);
+use crate::{pending, upstream};
+use std::time::Duration;
+use tokio::time::Instant;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,64 +33,51 @@ struct Answer<'a> {
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
         let arguments = self.call.arguments()?;
-        let guarded = match self.decide(cx, &arguments) {
-            Err(error) if error.kind == ErrorKind::Failed => Authorization {
-                report: Report::not_recorded(self.call.action.to_string(), &error),
-                ticket: None,
-                record: None,
-            },
+        let authorization = match self.decide(cx, &arguments) {
+            Err(error) if error.kind == ErrorKind::Failed => {
+                Authorization::not_recorded(self.call.action.to_string(), &error)
+            }
             decided => decided?,
         };
-        Ok(show(&mut cx.out, &guarded))
+        Ok(show(&mut cx.out, &authorization))
     }
 
     fn decide(&self, cx: &mut Context, arguments: &Arguments) -> Result<Authorization> {
         let deadline = Instant::now() + Duration::from_secs(self.wait.into());
-        let call = Call { tool: &self.call.action, arguments, agent: self.call.agent.as_ref(), live: None };
+        let call = Call { tool: &self.call.action, arguments, agent: self.call.agent.as_ref(), relay: None };
         loop {
             let (service, who) = cx.service()?;
-            let guarded = service.guard(&Origin::Person { who, connection: self.call.connection.as_ref() }, call)?;
-            if let Some(ticket) = &guarded.ticket {
+            let authorization =
+                service.authorize(Origin::Person { who, connection: self.call.connection.as_ref() }, call)?;
+            if let Some(ticket) = &authorization.ticket {
                 notify(cx, ticket);
             }
-            let Some(ticket) = guarded.ticket.as_ref().filter(|_| self.wait > 0) else {
-                return Ok(guarded);
+            let Some(ticket) = authorization.ticket.as_ref().filter(|_| self.wait > 0) else {
+                return Ok(authorization);
             };
             cx.out.status(format!("Waiting for a decision: {}", ticket.approval_url));
-            if !wait_for(cx, ticket, deadline)? {
-                return Ok(guarded);
-            }
-            // A declined grant refuses nothing, so asking again would only make another.
-            let is_declined = cx.service()?.0.token_status(&ticket.token)? == Some(Status::Declined);
-            if is_declined && guarded.report.step == Step::Wall {
-                return Ok(Authorization { ticket: None, ..guarded });
+            let service = cx.service()?.0;
+            let waiting = pending::wait_for_decision(deadline, || service.settled_status(&ticket.token));
+            match upstream::runtime()?.block_on(waiting)? {
+                None => return Ok(authorization),
+                // A declined grant refuses nothing, so asking again would only make another request.
+                Some(Status::Declined) if authorization.report.step == Step::Wall => {
+                    return Ok(Authorization { ticket: None, ..authorization });
+                }
+                Some(_) => {}
             }
         }
     }
 }
 
-/// Tells the webhook, if there is one, of a new request. Its failure changes nothing.
+/// Tells the webhook, if there is one, of a new request.
 pub fn notify(cx: &mut Context, ticket: &Ticket) {
-    let mut tell = || match ticket.is_new.then(|| cx.service()?.0.notice(&ticket.token)).transpose()?.flatten() {
-        Some(notice) => {
-            upstream::runtime()?.block_on(webhook::announce(&notice.url, &notice.summary, &ticket.approval_url))
-        }
+    let mut tell = || match pending::notification(cx.service()?.0, ticket)? {
+        Some(notification) => upstream::runtime()?.block_on(notification),
         None => Ok(()),
     };
     if let Err(error) = tell() {
         cx.out.note(error.to_string());
-    }
-}
-
-/// `false` if the time ran out first.
-fn wait_for(cx: &mut Context, ticket: &Ticket, deadline: Instant) -> Result<bool> {
-    loop {
-        let is_settled = cx.service()?.0.is_settled(&ticket.token)?;
-        let left = deadline.saturating_duration_since(Instant::now());
-        if is_settled || left.is_zero() {
-            return Ok(is_settled);
-        }
-        std::thread::sleep(POLL.min(left));
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::shared::{Context, Done, Exit, complete};
 use crate::error::Result;
-use crate::gateway;
 use crate::model::Name;
+use crate::{http, mcp};
 use serde_json::json;
 use std::io::IsTerminal;
 use std::net::SocketAddr;
@@ -35,21 +35,25 @@ struct Common {
 }
 
 impl Common {
-    fn options(&self, cx: &Context) -> Result<gateway::Options> {
-        Ok(gateway::Options { store: cx.store_path()?, idle: Duration::from_secs(self.idle.into()) })
+    fn options(&self, cx: &Context) -> Result<mcp::Options> {
+        Ok(mcp::Options {
+            store: cx.store_path()?,
+            idle: Duration::from_secs(self.idle.into()),
+            serve_pages: http::serve_pages,
+        })
     }
 }
 
 impl Mcp {
     pub fn run(self, cx: &mut Context) -> Done {
         let (service, who) = cx.service()?;
-        let seat = service.seat(who, &self.connection)?;
+        let connection = service.connection_named(who, &self.connection)?;
         if std::io::stdin().is_terminal() {
             cx.out.note(
                 "this speaks MCP on its input and output; `permitctl connection config` shows how a client starts it",
             );
         }
-        gateway::stdio(self.common.options(cx)?, seat)?;
+        mcp::serve_stdio(self.common.options(cx)?, connection)?;
         Ok(Exit::Done)
     }
 }
@@ -61,7 +65,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 impl Serve {
     pub fn run(self, cx: &mut Context) -> Done {
         cx.service()?;
-        gateway::serve(self.common.options(cx)?, self.listen, |address| {
+        http::serve(self.common.options(cx)?, self.listen, |address| {
             let url = format!("http://{address}");
             if cx.out.is_json() {
                 cx.out.json(&json!({ "url": url }));

@@ -188,15 +188,15 @@ impl Mint {
             Self::Grant { connection, scope, tool, dry } => {
                 let origin = Origin::Person { who, connection: Some(&connection) };
                 let ticket =
-                    service.mint_grant(&origin, &tool.map_or(Wanted::Scopes(scope), Wanted::Tool), dry.commit())?;
+                    service.mint_grant(origin, &tool.map_or(Wanted::Scopes(scope), Wanted::Tool), dry.commit())?;
                 (ticket, format!("No grant is needed: {connection} has that already."), dry)
             }
             Self::Signature { call, dry } => {
                 let asked =
-                    Call { tool: &call.action, arguments: &call.arguments()?, agent: call.agent.as_ref(), live: None };
+                    Call { tool: &call.action, arguments: &call.arguments()?, agent: call.agent.as_ref(), relay: None };
                 let mut minted = cx.with_code(|service, who| {
                     service.mint_signature(
-                        &Origin::Person { who, connection: call.connection.as_ref() },
+                        Origin::Person { who, connection: call.connection.as_ref() },
                         asked,
                         dry.commit(),
                     )

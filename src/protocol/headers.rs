@@ -40,13 +40,13 @@ pub fn decode(value: &HeaderValue) -> Option<String> {
 
 /// An argument that a tool's schema says must also travel as a header.
 #[derive(Debug, Clone)]
-pub struct Mirror {
+pub struct ParamHeader {
     pub header: HeaderName,
     path: Vec<String>,
     is_integer: bool,
 }
 
-impl Mirror {
+impl ParamHeader {
     /// The marks in a tool's definition. `None` if any of them is illegal.
     pub fn all_in(definition: &str) -> Option<Vec<Self>> {
         let mut found = Vec::new();

@@ -51,14 +51,10 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     }
 }
 
-/// Adds a message and a line break. JSON has raw line breaks only between tokens, where they mean nothing.
-pub fn one_line(json: &str, into: &mut Vec<u8>) {
-    let mut rest = json.as_bytes();
-    into.reserve(rest.len() + 1);
-    while let Some(at) = memchr::memchr2(b'\n', b'\r', rest) {
-        into.extend_from_slice(&rest[..at]);
-        rest = &rest[at + 1..];
-    }
-    into.extend_from_slice(rest);
-    into.push(b'\n');
+/// A message as one line, with its line break. JSON has raw line breaks only between tokens, where they mean nothing.
+pub fn one_line(json: &str) -> Vec<u8> {
+    let mut line = Vec::with_capacity(json.len() + 1);
+    json.split('\n').flat_map(|part| part.split('\r')).for_each(|part| line.extend_from_slice(part.as_bytes()));
+    line.push(b'\n');
+    line
 }

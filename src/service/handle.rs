@@ -1,7 +1,6 @@
 //! An open store, and the transactions that every use case runs in.
 
 use super::clock::{is_set_back, keep_time};
-use super::gateway::Recall;
 use crate::error::Result;
 use crate::model::Time;
 use crate::store::{Durability, Store, Tx};
@@ -10,7 +9,6 @@ use std::path::Path;
 pub struct Service {
     pub(super) store: Store,
     pub(super) clock: Box<dyn Fn() -> Time + Send>,
-    pub(super) recall: Recall,
 }
 
 impl Service {
@@ -23,13 +21,19 @@ impl Service {
     }
 
     pub(super) fn on(store: Store) -> Self {
-        Self { store, clock: Box::new(Time::now), recall: Default::default() }
+        Self { store, clock: Box::new(Time::now) }
     }
 
     /// Takes the time from `clock` in place of the system.
     #[must_use]
     pub fn with_clock(self, clock: impl Fn() -> Time + Send + 'static) -> Self {
         Self { clock: Box::new(clock), ..self }
+    }
+
+    /// For an event loop, which must never wait: a locked store is then an error at once.
+    pub fn without_waiting(mut self) -> Result<Self> {
+        self.store.never_wait()?;
+        Ok(self)
     }
 
     /// Moves every commit into the store's own file. `false` if another process was in the way.
@@ -42,8 +46,6 @@ impl Service {
     }
 
     pub(super) fn begin_write(&mut self, durability: Durability) -> Result<Tx<'_>> {
-        // SQLite tells only of others' writes. Work that changes no permission takes this out first, and puts it back.
-        self.recall = Default::default();
         let mut tx = self.store.begin_write(durability, &self.clock)?;
         keep_time(&mut tx)?;
         Ok(tx)

@@ -3,8 +3,8 @@
 //! The service is synchronous. It holds no transaction across a prompt, a password hash or a call to a server.
 
 mod actor;
+mod authorize;
 mod backup;
-mod call;
 mod clock;
 mod closing;
 mod connections;
@@ -13,6 +13,8 @@ mod handle;
 mod history;
 mod login;
 mod members;
+mod origin;
+mod outcomes;
 pub mod pages;
 mod pauses;
 mod policy;
@@ -25,15 +27,17 @@ mod token_view;
 mod tokens;
 
 pub use actor::{Proof, Verified, Who};
-pub use call::{Authorization, Call, Intent, Origin};
+pub use authorize::{Authorization, Authorized, Call, Relay};
 pub use connections::{ConnectionEdit, ConnectionView};
 pub use handle::Service;
 pub use history::{HistoryEntry, HistoryQuery, Verification};
 pub use members::{MemberEdit, MemberView};
+pub use origin::{ConnectionRef, Origin};
+pub use outcomes::{AllowedCall, Ending, Outcome};
 pub use policy::ApplyOptions;
 pub use pool::Pool;
 pub use projects::{ProjectSummary, ProjectView};
-pub use requests::{DEFAULT_PUBLIC_URL, Ticket, Wanted};
+pub use requests::{DEFAULT_PUBLIC_URL, Ticket, Wanted, token_closed};
 pub use save::{Commit, Saved};
 pub use simulate::{ConnectionAccess, Query, Snapshot, simulate};
 pub use token_view::{LastRun, TokenView};

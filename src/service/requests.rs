@@ -1,16 +1,16 @@
 //! Making requests. Deciding them is in `tokens`.
 
-use super::actor::event;
 use super::closing::about;
+use super::origin::{ConnectionRef, Origin, Requester};
 use super::simulate::{CallContext, calling_agent};
-use super::{Commit, Origin, Service};
-use crate::approval::{Kind, Lifecycle, Request, RequestedBy, Status, TokenText};
+use super::{Commit, Service};
+use crate::approval::{Kind, Lifecycle, Request, RequestedBy, Status, TokenText, next_step, summary};
 use crate::error::{Code, Error, Result};
 use crate::guard::{Reason, WantedScope};
-use crate::model::{Arguments, Digest, Name, Ruling, ScopeName, Time, ToolRef, limits};
+use crate::model::{Arguments, Digest, Name, Ruling, ScopeName, Secret, Time, ToolId, ToolRef, limits};
 use crate::os;
 use crate::policy::Settings;
-use crate::store::{Event, EventKind, Link, Member, Project, Token, Tx};
+use crate::store::{EventKind, Token, Tx};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -38,16 +38,13 @@ pub enum Wanted {
     Tool(ToolRef),
 }
 
-/// A caller, looked up.
-pub(super) struct Requester {
-    pub project: Project,
-    pub member: Member,
-    pub link: Option<Link>,
-    pub account: String,
-    pub digest_key: [u8; 64],
+/// What the `notify` webhook is told of a request.
+pub struct Notice {
+    pub url: Secret,
+    pub summary: String,
 }
 
-/// A token to be, unless the same one is pending.
+/// The contents of a new request. If an identical one is pending, that is used instead.
 pub(super) struct Draft<'a> {
     pub request: Request,
     pub binding: Digest,
@@ -71,24 +68,6 @@ impl Ticket {
 }
 
 impl Requester {
-    pub fn new(tx: &Tx, project: Project, member: Member, link: Option<Link>, account: &str) -> Result<Self> {
-        Ok(Self { project, member, link, account: account.to_owned(), digest_key: tx.digest_key()? })
-    }
-
-    pub fn caller_key(&self, agent: &Name) -> String {
-        Token::caller_key(
-            self.project.id,
-            self.link.as_ref().map(|link| link.connection),
-            self.member.person.id,
-            agent.key(),
-        )
-    }
-
-    pub fn event(&self, kind: EventKind, detail: impl Serialize) -> Event {
-        let connection = self.link.as_ref().map(|link| link.name.to_string());
-        Event { connection, ..event(kind, &self.member.person.name, &self.account, detail) }
-    }
-
     pub fn request(&self, tx: &Tx, draft: Draft) -> Result<Ticket> {
         if let Some(pending) =
             tx.latest_token(draft.binding)?.filter(|token| token.life.status(tx.now) == Status::Pending)
@@ -148,21 +127,57 @@ impl Requester {
     }
 }
 
+/// Says why a signature request can no longer run its call.
+pub fn token_closed(status: Status) -> Error {
+    Error::refused(Code::TokenClosed, next_step(Kind::Signature, status))
+}
+
 impl Service {
+    /// `None` unless the token is a signature request in a project with a webhook.
+    pub fn notice(&mut self, token: &TokenText) -> Result<Option<Notice>> {
+        self.read(|tx| {
+            let Some(token) = tx.token(token)?.filter(|token| token.request.kind() == Kind::Signature) else {
+                return Ok(None);
+            };
+            let found = tx.notify_url(token.project)?.zip(tx.project(token.project)?);
+            Ok(found
+                .map(|(url, project)| Notice { url, summary: summary(&token.asking, &project.name, &token.request) }))
+        })
+    }
+
+    /// The call that one of this connection's signature requests is for.
+    pub fn requested_call(&mut self, caller: ConnectionRef, token: &TokenText) -> Result<(ToolId, Arguments)> {
+        self.read_timed(|tx| {
+            let is_own = |token: &Token| token.project == caller.project && token.connection == Some(caller.connection);
+            let token = tx.token(token)?.filter(is_own).ok_or_else(|| {
+                Error::refused(Code::UnknownToken, "this connection has no such token")
+                    .hint("give the whole token from a signature_required result")
+            })?;
+            let status = token.life.status(tx.now);
+            let Request::Signature { tool, .. } = token.request else {
+                let message = format!("this token asks for permissions, and is {status}");
+                return Err(
+                    Error::refused(Code::NotASignature, message).hint("once they are granted, call the tool itself")
+                );
+            };
+            Ok((tool, tx.token_arguments(&token.text)?.ok_or_else(|| token_closed(status))?))
+        })
+    }
+
     /// The link that the wall would give. `None` if the connection already has all that is wanted.
-    pub fn mint_grant(&mut self, origin: &Origin, wanted: &Wanted, commit: Commit) -> Result<Option<Ticket>> {
+    pub fn mint_grant(&mut self, origin: Origin, wanted: &Wanted, commit: Commit) -> Result<Option<Ticket>> {
         self.transact(commit, |tx| {
-            let asker = origin.asker(tx)?;
-            let link = asker.link.as_ref().ok_or_else(|| {
+            let requester = origin.requester(tx)?;
+            let link = requester.link.as_ref().ok_or_else(|| {
                 Error::input(Code::MissingConnection, "a grant is for a connection").hint("name it with --connection")
             })?;
             if let Origin::Person { who, .. } = origin {
                 who.actor(tx)?.require_own(link, "ask for more")?;
             }
-            let policy = tx.policy(asker.project.id)?;
+            let policy = tx.policy(requester.project.id)?;
             let (tool, missing) = match wanted {
                 Wanted::Tool(tool) => {
-                    let found = CallContext::load_or_suggest(tx, &asker.project, Some(link), tool, None)?;
+                    let found = CallContext::load_or_suggest(tx, &requester.project, Some(link), tool, None)?;
                     let case = found.case()?;
                     let decision = case.decide();
                     if decision.ruling() == Ruling::Refuse {
@@ -187,7 +202,7 @@ impl Service {
             let scopes: Vec<_> = missing.iter().map(|scope| WantedScope::new(&policy, scope)).collect();
             let agent = calling_agent(Some(link), None);
             (!scopes.is_empty())
-                .then(|| asker.request_grant(tx, &agent, &policy.settings, Request::Grant { tool, scopes }))
+                .then(|| requester.request_grant(tx, &agent, &policy.settings, Request::Grant { tool, scopes }))
                 .transpose()
         })
     }

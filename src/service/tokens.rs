@@ -59,18 +59,13 @@ impl Service {
         })
     }
 
-    /// For a caller that waits on a token which it was handed.
-    pub fn token_status(&mut self, token: &TokenText) -> Result<Option<Status>> {
-        self.read_timed(|tx| Ok(tx.token(token)?.map(|found| found.life.status(tx.now))))
-    }
-
-    /// Whether a caller that waits on this token can stop: it is decided or closed, or its caller is paused.
-    pub fn is_settled(&mut self, token: &TokenText) -> Result<bool> {
+    /// The token's status, once a caller can stop waiting on it: it is decided or closed, or its caller is paused.
+    pub fn settled_status(&mut self, token: &TokenText) -> Result<Option<Status>> {
         self.read_timed(|tx| {
-            let Some(Token { project, asking, life, .. }) = tx.token(token)? else { return Ok(true) };
+            let Some(Token { project, asking, life, .. }) = tx.token(token)? else { return Ok(Some(Status::Expired)) };
             let pauses = tx.pauses(project)?;
             let is_paused = Pause::covering(&pauses, Some(&asking.agent), asking.connection.as_ref()).is_some();
-            Ok(is_paused || life.status(tx.now) != Status::Pending)
+            Ok(Some(life.status(tx.now)).filter(|status| is_paused || *status != Status::Pending))
         })
     }
 

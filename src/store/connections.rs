@@ -2,12 +2,12 @@
 
 use super::people::member;
 use super::values::wrapped_column;
-use super::{Member, PersonId, ProjectId, Store, Tx};
+use super::{Member, PersonId, ProjectId, Tx};
 use crate::error::Result;
 use crate::model::{Digest, Name, ScopeName};
 use foldhash::HashMap;
+use rusqlite::Row;
 use rusqlite::types::FromSql;
-use rusqlite::{OptionalExtension, Row};
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 
@@ -46,16 +46,14 @@ fn link(row: &Row) -> rusqlite::Result<Link> {
     })
 }
 
-impl Store {
-    /// One statement, and so no transaction.
+impl Tx<'_> {
+    /// The connection whose key has this digest, if it is linked to the project.
     pub fn key_holder(&self, project: &Name, key: Digest) -> Result<Option<(ProjectId, ConnectionId)>> {
         let sql = "SELECT l.project, l.connection FROM projects p, connections c, links l
                    WHERE p.key = ?1 AND c.key_digest = ?2 AND l.project = p.id AND l.connection = c.id";
-        Ok(self.db.prepare_cached(sql)?.query_row((project.key(), key), |row| row.try_into()).optional()?)
+        self.maybe(sql, (project.key(), key), |row| row.try_into())
     }
-}
 
-impl Tx<'_> {
     /// One person's, or everyone's.
     pub fn links(&self, project: ProjectId, of: Option<PersonId>) -> Result<Vec<Link>> {
         self.all(select_links!("AND c.person = coalesce(?2, c.person) ORDER BY c.key"), (project, of), link)

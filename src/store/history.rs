@@ -120,17 +120,7 @@ fn chain(row: &Row) -> rusqlite::Result<Chain> {
 
 impl Tx<'_> {
     pub fn history_head(&self, project: ProjectId) -> Result<Chain> {
-        self.save_head()?;
-        self.unfiled_head(project)?.map_or_else(|| self.filed_head(project), Ok)
-    }
-
-    fn filed_head(&self, project: ProjectId) -> Result<Chain> {
         self.one("SELECT head_seq, head_hash FROM projects WHERE id = ?1", [project], chain)
-    }
-
-    fn unfiled_head(&self, project: ProjectId) -> Result<Option<Chain>> {
-        let sql = "SELECT id - ?1, hash FROM unfiled_history WHERE id > ?1 AND id < ?2 ORDER BY id DESC LIMIT 1";
-        self.maybe(sql, all_rows(project), chain)
     }
 
     /// The last row that was pruned: where verifying starts.
@@ -140,48 +130,18 @@ impl Tx<'_> {
 
     /// Appends the events, and gives the number of the last one.
     pub fn record(&self, project: ProjectId, events: impl IntoIterator<Item: Borrow<Event>>) -> Result<i64> {
-        let mut head = match self.head.get() {
-            Some((moved, head)) if moved == project => head,
-            _ => self.file_history(project)?,
-        };
+        let mut head = self.history_head(project)?;
         for event in events {
-            let sql = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-            head = self.append(sql, project, head, event.borrow())?;
+            head = head.then(self.now, event.borrow());
+            let Event { kind, person, account, connection, tool, token, arguments, ran, detail } = event.borrow();
+            let id = row_id(project, head.seq);
+            self.run(
+                "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (id, self.now, kind, person, account, connection, tool, token, arguments, ran, detail, head.hash),
+            )?;
         }
-        self.head.set(Some((project, head)));
+        self.run("UPDATE projects SET head_seq = ?2, head_hash = ?3 WHERE id = ?1", (project, head.seq, head.hash))?;
         Ok(head.seq)
-    }
-
-    /// Moves the unfiled rows into History, and gives the head.
-    pub(super) fn file_history(&self, project: ProjectId) -> Result<Chain> {
-        self.save_head()?;
-        let Some(head) = self.unfiled_head(project)? else { return self.filed_head(project) };
-        self.run("INSERT INTO history SELECT * FROM unfiled_history WHERE id > ?1 AND id < ?2", all_rows(project))?;
-        self.run("DELETE FROM unfiled_history WHERE id > ?1 AND id < ?2", all_rows(project))?;
-        Ok(head)
-    }
-
-    pub(super) fn save_head(&self) -> Result<()> {
-        let Some((project, head)) = self.head.take() else { return Ok(()) };
-        self.run("UPDATE projects SET head_seq = ?2, head_hash = ?3 WHERE id = ?1", (project, head.seq, head.hash))
-            .map(drop)
-    }
-
-    /// The same in one page, for an event that [`Self::record`] will soon follow. Readers see no difference.
-    pub fn record_unfiled(&self, project: ProjectId, event: &Event) -> Result<i64> {
-        let sql = "INSERT INTO unfiled_history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        Ok(self.append(sql, project, self.history_head(project)?, event)?.seq)
-    }
-
-    fn append(&self, insert: &str, project: ProjectId, head: Chain, event: &Event) -> Result<Chain> {
-        let head = head.then(self.now, event);
-        let Event { kind, person, account, connection, tool, token, arguments, ran, detail } = event;
-        let id = row_id(project, head.seq);
-        self.run(
-            insert,
-            (id, self.now, kind, person, account, connection, tool, token, arguments, ran, detail, head.hash),
-        )?;
-        Ok(head)
     }
 
     /// Visits rows until `visit` answers `false`. A row that cannot be read is handed over as its error.
@@ -197,9 +157,9 @@ impl Tx<'_> {
         };
         let (connection, tool) = (test(&filter.connection, "connection", 3), test(&filter.tool, "tool", 4));
         let order = if filter.oldest_first { "ASC" } else { "DESC" };
-        let from =
-            |table| format!("SELECT {COLUMNS} FROM {table} WHERE id > ?1 AND id < ?2 AND {connection} AND {tool}");
-        let sql = format!("{} UNION ALL {} ORDER BY id {order}", from("history"), from("unfiled_history"));
+        let sql = format!(
+            "SELECT {COLUMNS} FROM history WHERE id > ?1 AND id < ?2 AND {connection} AND {tool} ORDER BY id {order}"
+        );
         let params = (
             row_id(project, filter.after),
             row_id(project, filter.before.unwrap_or(LAST_SEQ)),
@@ -218,16 +178,14 @@ impl Tx<'_> {
                UNION ALL SELECT id FROM (
                  SELECT id, ran, arguments FROM history INDEXED BY history_by_tool
                    WHERE tool = ?3 AND id > ?1 AND id < ?2 ORDER BY id DESC LIMIT {RECENT_ROWS}
-               ) WHERE ran AND arguments = ?4))
-             UNION ALL SELECT {COLUMNS} FROM unfiled_history WHERE id > ?1 AND id < ?2 AND tool = ?3 AND ran AND arguments = ?4
-             ORDER BY id DESC LIMIT 1"
+               ) WHERE ran AND arguments = ?4))"
         );
         self.maybe(&sql, (row_id(project, 0), row_id(project, LAST_SEQ), tool, arguments), history_row)
     }
 
     /// Removes the rows up to `base`, which verifying then starts from.
     pub fn prune_history(&self, project: ProjectId, base: Chain) -> Result<()> {
-        self.remove_history(project, base.seq)?;
+        self.run("DELETE FROM history WHERE id BETWEEN ?1 AND ?2", (row_id(project, 0), row_id(project, base.seq)))?;
         self.run("UPDATE projects SET base_seq = ?2, base_hash = ?3 WHERE id = ?1", (project, base.seq, base.hash))
             .map(drop)
     }
@@ -245,11 +203,5 @@ impl Tx<'_> {
             done = row_id(project, LAST_SEQ);
         }
         Ok(false)
-    }
-
-    fn remove_history(&self, project: ProjectId, up_to: i64) -> Result<()> {
-        let range = (row_id(project, 0), row_id(project, up_to));
-        self.run("DELETE FROM unfiled_history WHERE id BETWEEN ?1 AND ?2", range)?;
-        self.run("DELETE FROM history WHERE id BETWEEN ?1 AND ?2", range).map(drop)
     }
 }

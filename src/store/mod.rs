@@ -26,7 +26,6 @@ pub use wire_names::Namespace;
 use crate::error::{Code, Error, Result};
 use crate::model::Time;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
-use std::cell::Cell;
 
 /// What a commit must survive.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,8 +41,6 @@ pub struct Tx<'s> {
     pub now: Time,
     /// It will be rolled back.
     pub is_dry_run: bool,
-    /// Where this transaction has moved a History chain to. The project's row is told once, at the commit.
-    head: Cell<Option<(ProjectId, Chain)>>,
 }
 
 impl Store {
@@ -67,7 +64,7 @@ impl Store {
     }
 
     fn begin(&mut self, sql: &str, now: Time) -> Result<Tx<'_>> {
-        let tx = Tx { db: &self.db, now, is_dry_run: false, head: Cell::new(None) };
+        let tx = Tx { db: &self.db, now, is_dry_run: false };
         tx.run(sql, [])?;
         Ok(tx)
     }
@@ -75,7 +72,6 @@ impl Store {
 
 impl Tx<'_> {
     pub fn commit(self) -> Result<()> {
-        self.save_head()?;
         self.run("COMMIT", []).map(drop)
     }
 

@@ -27,6 +27,7 @@ const MIGRATIONS: &[Migration] = &[
     Migration::Code(names_and_secrets::migrate),
     Migration::Sql(include_str!("migrations/008_safety.sql")),
     Migration::Sql(include_str!("migrations/009_whole_loads.sql")),
+    Migration::Sql(include_str!("migrations/010_one_history.sql")),
 ];
 /// "pmct": tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x706d_6374;
@@ -87,19 +88,10 @@ impl Store {
         Ok(Self { db, durability: None, waits: true })
     }
 
-    /// A lock is then an error at once, and no commit checkpoints: `on_commit` hears the pages in the log.
-    pub fn never_wait(&mut self, on_commit: impl Fn(u32) + Send + 'static) -> Result<()> {
+    /// From now on, a lock that another connection holds is an error at once.
+    pub fn never_wait(&mut self) -> Result<()> {
         self.waits = false;
-        self.db.busy_timeout(Duration::ZERO)?;
-        Ok(self.db.wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, pages: i32| {
-            on_commit(pages.unsigned_abs());
-            Ok(())
-        }))?)
-    }
-
-    /// Moves what it can from the log into the file, and keeps no one waiting.
-    pub fn checkpoint(&mut self) -> Result<()> {
-        Ok(self.db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
+        Ok(self.db.busy_timeout(Duration::ZERO)?)
     }
 
     /// Moves all of the write-ahead log into the file, and truncates it. `false` if a reader or writer was in the way.

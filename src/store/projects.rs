@@ -43,7 +43,6 @@ impl Tx<'_> {
 
     /// Takes away its name, its secrets and every way in. The bulk is left to be erased in steps. An id is never used again.
     pub fn remove_project(&self, id: ProjectId) -> Result<()> {
-        self.file_history(id)?;
         for table in ["members", "links", "invitations", "parts"] {
             self.run(&format!("DELETE FROM {table} WHERE project = ?1"), [id])?;
         }

@@ -22,11 +22,6 @@ impl Tx<'_> {
             .map(drop)
     }
 
-    /// Differs from the last one read on this connection if any other has committed since.
-    pub fn outside_writes(&self) -> Result<i64> {
-        self.one("PRAGMA data_version", [], |row| row.get(0))
-    }
-
     pub fn digest_key(&self) -> Result<[u8; 64]> {
         self.one("SELECT digest_key FROM store", [], |row| row.get(0))
     }

@@ -14,7 +14,7 @@ use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, Result};
 use crate::model::{Arguments, Definition, Digest, Name, Secret, ToolList, limits};
 use crate::policy::Transport;
-use crate::protocol::headers::{self, Mirror};
+use crate::protocol::headers::{self, ParamHeader};
 use crate::protocol::{self, Answer, Fault, Object, Style, meta, quote, sized_work};
 use hyper::HeaderMap;
 use inbox::{Inbox, maybe_sent};
@@ -58,7 +58,7 @@ pub struct ToolCall<'a> {
     /// The other params, and the `_meta`, that travel with it.
     pub extras: &'a Object<'a>,
     pub meta: &'a Object<'a>,
-    pub mirrors: &'a [Mirror],
+    pub param_headers: &'a [ParamHeader],
     pub progress: Option<Progress>,
     /// It runs on a signature, so no message of it may be sent twice.
     pub is_signed: bool,
@@ -82,11 +82,7 @@ pub type ToolAnswer = std::result::Result<Object<'static>, Fault>;
 
 /// One event loop on the calling thread: a call then crosses no thread on its way.
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
-    runtime_with(|| {})
-}
-
-pub fn runtime_with(before_sleep: impl Fn() + Send + Sync + 'static) -> Result<tokio::runtime::Runtime> {
-    let built = tokio::runtime::Builder::new_current_thread().enable_all().on_thread_park(before_sleep).build();
+    let built = tokio::runtime::Builder::new_current_thread().enable_all().build();
     built.map_err(|cause| Error::failed(Code::Failed, format!("cannot start the event loop: {cause}")))
 }
 
@@ -140,10 +136,6 @@ impl Upstream {
     /// Counts the times that the server has said that its tools changed.
     pub fn announcements(&self) -> watch::Receiver<u64> {
         self.inbox.announced.subscribe()
-    }
-
-    pub fn announced(&self) -> u64 {
-        *self.inbox.announced.borrow()
     }
 
     /// Whether the server would have announced any change to its tools since `time`.
@@ -221,7 +213,7 @@ impl Upstream {
             let mut mirrored = HeaderMap::new();
             if self.mirrors_arguments() {
                 mirrored.extend(headers::encode(call.name.as_str()).map(|name| (headers::NAME, name)));
-                mirrored.extend(call.mirrors.iter().filter_map(|mirror| {
+                mirrored.extend(call.param_headers.iter().filter_map(|mirror| {
                     Some((mirror.header.clone(), headers::encode(&mirror.value(call.arguments?)?)?))
                 }));
             }
@@ -369,7 +361,7 @@ fn add_page(inbox: &Inbox, json: &str, mut list: Listing, mirrors: bool) -> Resu
     limits::check_tool_count(list.tools.iter().len() + page.tools.len())?;
     for tool in page.tools {
         let added = Definition::new(tool.to_owned()).and_then(|definition| {
-            if mirrors && Mirror::all_in(tool.get()).is_none() {
+            if mirrors && ParamHeader::all_in(tool.get()).is_none() {
                 return Err(Error::input(
                     Code::InvalidToolList,
                     format!("{} has an illegal x-mcp-header", definition.name),

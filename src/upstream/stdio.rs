@@ -119,15 +119,9 @@ async fn tend(
 }
 
 async fn write(inbox: Arc<Inbox>, mut stdin: ChildStdin, mut queue: mpsc::UnboundedReceiver<Outgoing>) {
-    while let Some(first) = queue.recv().await {
-        let (mut bytes, mut next) = (Vec::new(), Some(first));
-        while let Some((id, message)) = next {
-            if id.is_none_or(|id| inbox.expects(id)) {
-                protocol::one_line(&message, &mut bytes);
-            }
-            next = (bytes.len() < 32 << 10).then(|| queue.try_recv().ok()).flatten();
-        }
-        if stdin.write_all(&bytes).await.is_err() {
+    while let Some((id, message)) = queue.recv().await {
+        // A request that was cancelled while it waited is not sent.
+        if id.is_none_or(|id| inbox.expects(id)) && stdin.write_all(&protocol::one_line(&message)).await.is_err() {
             // If it has died, that makes the better explanation.
             tokio::time::sleep(LAG * 3).await;
             return inbox.end(inbox.failure("closed its input"));

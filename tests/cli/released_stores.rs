@@ -34,7 +34,7 @@ fn each_released_store_opens_whole_and_goes_on_working() {
         }
         let mut service = permitctl::service::Service::open(&sandbox.path("store.db")).unwrap();
         let key = permitctl::model::Digest::of(noted["key"].as_str().unwrap().as_bytes());
-        assert!(service.seat_with_key(&"shop".parse().unwrap(), key).unwrap().is_some());
+        assert!(service.connection_with_key(&"shop".parse().unwrap(), key).unwrap().is_some());
 
         // The policy file of that release, whose secret is still the stored one.
         assert_eq!(

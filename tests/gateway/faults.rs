@@ -159,11 +159,7 @@ fn a_call_that_cannot_be_looked_up_or_recorded_does_not_run() {
     let mut client = rig.client();
     ran(client.call("s__look", json!({})));
     let damages = [
-        (
-            "CREATE TRIGGER full BEFORE INSERT ON history BEGIN SELECT RAISE(FAIL, 'full'); END;
-             CREATE TRIGGER fuller BEFORE INSERT ON unfiled_history BEGIN SELECT RAISE(FAIL, 'full'); END",
-            "DROP TRIGGER full; DROP TRIGGER fuller",
-        ),
+        ("CREATE TRIGGER full BEFORE INSERT ON history BEGIN SELECT RAISE(FAIL, 'full'); END", "DROP TRIGGER full"),
         ("ALTER TABLE grants RENAME TO lost", "ALTER TABLE lost RENAME TO grants"),
     ];
     for (damage, repair) in damages {

@@ -18,8 +18,8 @@ impl Shop {
     fn call(&mut self, connection: Option<&str>) -> Authorization {
         let connection = connection.map(parse);
         let call =
-            Call { tool: &parse("pr.create"), arguments: &parse(r#"{"title":"fake-123"}"#), agent: None, live: None };
-        self.service.guard(&Origin::Person { who: &self.who, connection: connection.as_ref() }, call).unwrap()
+            Call { tool: &parse("pr.create"), arguments: &parse(r#"{"title":"fake-123"}"#), agent: None, relay: None };
+        self.service.authorize(Origin::Person { who: &self.who, connection: connection.as_ref() }, call).unwrap()
     }
 
     fn ask(&mut self) -> TokenText {

@@ -207,7 +207,7 @@ fn a_dry_run_equals_the_save_and_the_store_keeps_just_what_the_edit_made() {
 fn a_kept_list_is_what_asking_about_each_tool_gives_and_is_said_to_differ_just_when_it_does() {
     let mut shop = Shop::new();
     shop.connect_laptop();
-    let seat = shop.service.seat(&shop.who, &parse("laptop")).unwrap();
+    let seat = shop.service.connection_named(&shop.who, &parse("laptop")).unwrap();
     let mut roster = Arc::default();
     let mut look = |shop: &mut Shop| {
         let (stored, mut list, mut kept) = (shop.stored(), Vec::new(), Vec::new());

@@ -1,13 +1,19 @@
-//! A gateway's calls: what they keep from one to the next never hides a change.
+//! A gateway's calls, as the service decides and records them.
 
 use crate::common::PASSWORD;
 use crate::{Shop, parse};
 use permitctl::analysis::Edit;
-use permitctl::model::{Digest, Mode, Ruling, Secret};
-use permitctl::service::gateway::{Ending, Outcome, Relayed, Ruled, Running};
-use permitctl::service::{Commit, ConnectionEdit};
-use permitctl::store::Durability;
-use std::sync::Arc;
+use permitctl::error::Result;
+use permitctl::model::{Digest, Mode, Ruling, Secret, ToolRef};
+use permitctl::service::{Authorized, Call, Commit, ConnectionEdit, ConnectionRef, Ending, Origin, Outcome, Relay};
+
+#[derive(Clone)]
+struct Relayed {
+    connection: ConnectionRef,
+    key: Option<Digest>,
+    tool: ToolRef,
+    relay: Relay,
+}
 
 impl Shop {
     /// A call that is allowed for now.
@@ -19,24 +25,26 @@ impl Shop {
         let edit = ConnectionEdit { mode: Some(Mode::ReadOnly), ..ConnectionEdit::default() };
         self.service.connect(&self.who, &parse("laptop"), &edit, Commit::Now).unwrap();
         let (config, tool) = (self.service.config(&self.who).unwrap(), parse::<permitctl::model::ToolId>("mcp:s:look"));
-        let running = Running {
-            server: config.server(&tool.connector).unwrap().into(),
-            definition: config.tool(&tool.connector, &tool.name).unwrap().reported.unwrap(),
-        };
-        let seat = self.service.seat(&self.who, &parse("laptop")).unwrap();
-        Relayed { seat, key: None, tool, arguments: Arc::new(parse("{}")), running: Some(running), token: None }
+        let definition = config.tool(&tool.connector, &tool.name).unwrap().reported.unwrap();
+        let relay = Relay { running: Some((config.server(&tool.connector).unwrap().into(), definition)), token: None };
+        let connection = self.service.connection_named(&self.who, &parse("laptop")).unwrap();
+        Relayed { connection, key: None, tool: tool.into(), relay }
+    }
+
+    fn commit(&mut self, calls: &[&Relayed], outcomes: &[Outcome]) -> Vec<Result<Authorized>> {
+        let arguments = parse("{}");
+        let calls = calls.iter().map(|Relayed { connection, key, tool, relay }| {
+            let origin = Origin::Assistant { connection: *connection, key: *key, account: "account" };
+            (origin, Call { tool, arguments: &arguments, agent: None, relay: Some(relay) })
+        });
+        self.service.authorize_all(&Vec::from_iter(calls), outcomes).unwrap()
     }
 
     fn relay(&mut self, call: &Relayed) -> Ruling {
-        match self
-            .service
-            .guard_relayed("account", &mut [], [call].into_iter(), Durability::KilledProcess)
-            .unwrap()
-            .remove(0)
-        {
-            Ok(Ruled::Decided(guarded)) => guarded.report.decision,
-            _ => panic!("it was not decided"),
-        }
+        let Ok(Authorized::Decided(decided)) = self.commit(&[call], &[]).remove(0) else {
+            panic!("it was not decided")
+        };
+        decided.report.decision
     }
 }
 
@@ -49,7 +57,7 @@ fn a_change_holds_from_the_next_call_however_it_is_written() {
     shop.sandbox.ok("set mcp:s:look off");
     assert_eq!(shop.relay(&call), Ruling::Refuse, "by another process");
 
-    shop.service.edit(&shop.who, &Edit::Reset(vec![call.tool.clone().into()]), Commit::Now).unwrap();
+    shop.service.edit(&shop.who, &Edit::Reset(vec![call.tool.clone()]), Commit::Now).unwrap();
     assert_eq!(shop.relay(&call), Ruling::Execute, "through the same connection");
 
     shop.sandbox.db().execute("DELETE FROM grants", []).unwrap();
@@ -66,8 +74,7 @@ fn a_call_is_decided_only_while_its_key_is_the_connections() {
     assert_eq!(shop.relay(&call), Ruling::Execute);
 
     let renewed = Relayed { key: Some(Digest::of(rotate(&shop).as_bytes())), ..call.clone() };
-    let calls = [&renewed, &call].into_iter();
-    let ruled = shop.service.guard_relayed("account", &mut [], calls, Durability::KilledProcess).unwrap();
+    let ruled = shop.commit(&[&renewed, &call], &[]);
     assert_eq!(
         Vec::from_iter(ruled.into_iter().map(|ruled| ruled.err().map(|error| error.code.as_str()))),
         [None, Some("disconnected")]
@@ -78,12 +85,12 @@ fn a_call_is_decided_only_while_its_key_is_the_connections() {
 fn outcomes_share_a_commit_with_later_calls() {
     let mut shop = Shop::new();
     let call = shop.relayed();
-    let mut commit = |ended: &mut [Outcome]| {
-        shop.service.guard_relayed("account", ended, [&call; 2].into_iter(), Durability::KilledProcess).unwrap()
+    let Ok(Authorized::Decided(decided)) = shop.commit(&[&call; 2], &[]).remove(0) else {
+        panic!("it was not decided")
     };
-    let Ok(Ruled::Decided(guarded)) = commit(&mut []).remove(0) else { panic!("it was not decided") };
-    let (number, event) = guarded.record.unwrap();
-    commit(&mut [Outcome { project: call.seat.project, event, outcome: Ending::Ok, reason: None, call: number }]);
+    let allowed = decided.allowed.unwrap();
+    let number = allowed.seq;
+    shop.commit(&[&call; 2], &[Outcome { call: allowed, ending: Ending::Ok, reason: None }]);
 
     let rows = shop.sandbox.json("history --limit 5");
     let rows = rows.as_array().unwrap();
@@ -93,14 +100,25 @@ fn outcomes_share_a_commit_with_later_calls() {
 }
 
 #[test]
-fn only_a_call_that_runs_takes_the_short_way_into_history() {
-    let mut shop = Shop::new();
-    let call = shop.relayed();
-    let unfiled_after = |shop: &mut Shop| -> (Ruling, u32) {
-        let count = "SELECT count(*) FROM unfiled_history";
-        (shop.relay(&call), shop.sandbox.db().query_row(count, [], |row| row.get(0)).unwrap())
+fn rows_that_an_earlier_release_left_unfiled_join_the_chain() {
+    let sandbox = crate::common::Sandbox::empty();
+    let open = |name: &str| {
+        sandbox.write(name, include_bytes!("../fixtures/schema-6/store.db"));
+        rusqlite::Connection::open(sandbox.path(name)).unwrap()
     };
-    assert_eq!(unfiled_after(&mut shop), (Ruling::Execute, 1));
-    shop.sandbox.ok("set mcp:s:look off");
-    assert_eq!(unfiled_after(&mut shop), (Ruling::Refuse, 0));
+    drop(open("filed.db"));
+    // This is how that release left its last two rows after a gateway was killed.
+    let unfile = "INSERT INTO unfiled_history SELECT * FROM history WHERE id >> 40 = 1 ORDER BY id DESC LIMIT 2;
+        DELETE FROM history WHERE id IN (SELECT id FROM unfiled_history);
+        UPDATE projects SET head_seq = head_seq - 2,
+            head_hash = (SELECT hash FROM history WHERE id >> 40 = 1 ORDER BY id DESC LIMIT 1) WHERE id = 1";
+    open("unfiled.db").execute_batch(unfile).unwrap();
+    for line in ["history --limit 1000", "history verify"] {
+        let [filed, unfiled] =
+            ["filed", "unfiled"].map(|name| sandbox.json(&format!("--store {name}.db --as alice {line}")));
+        assert_eq!(filed, unfiled);
+    }
+    let db = rusqlite::Connection::open(sandbox.path("unfiled.db")).unwrap();
+    db.execute("DELETE FROM history WHERE id = (SELECT max(id) FROM history WHERE id >> 40 = 1)", []).unwrap();
+    sandbox.run("--store unfiled.db --as alice history verify").exits(1);
 }

@@ -45,7 +45,7 @@ impl Service {
             return Ok(());
         }
         self.write(|tx| {
-            let asker = seat.asker(tx, account)?;
+            let asker = seat.requester(tx, account)?;
             let before = tx.config(seat.project)?;
             // The owner may have replaced the command that gave this list.
             if before.server(id).ok().as_ref() != Some(server)

@@ -62,7 +62,7 @@ impl Service {
         show: impl Fn(&Offer) -> Result<T>,
     ) -> Result<Option<T>> {
         self.with_names(seat.project, |tx| {
-            let (project, link) = seat.place(tx)?;
+            let (project, link) = seat.load(tx)?;
             let found = CallContext::load(tx, &project, Some(&link), &tool.clone().into(), None, None)?;
             Ok(match wire_name(tx, project.id, &found.server()?.server, &found.action.id)? {
                 Some(wire) => Some(Offer::new(tx, project.id, &wire, found.case()?).as_ref().map(&show).transpose()?),

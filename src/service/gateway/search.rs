@@ -63,7 +63,7 @@ fn best<T>(
     most: usize,
     show: impl Fn(&Offer) -> Result<T>,
 ) -> Result<Option<Vec<T>>> {
-    let (project, link) = seat.place(tx)?;
+    let (project, link) = seat.load(tx)?;
     let config = tx.config(project.id)?;
     let (resolver, policy) = (Resolver::new(&config), &config.policy);
     let access = ConnectionAccess::new(&project, &link, policy, tx.granted(&link)?);

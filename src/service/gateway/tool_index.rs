@@ -113,7 +113,7 @@ impl ToolIndex {
 impl View {
     /// `None` if a tool has no wire name yet.
     fn take(tx: &Tx, seat: ConnectionRef, index: &mut Arc<ToolIndex>) -> Result<Option<Self>> {
-        let (project, link) = seat.place(tx)?;
+        let (project, link) = seat.load(tx)?;
         if index.revision != Some(project.revision) {
             let Some(rebuilt) = index.rebuilt(tx, &project)? else { return Ok(None) };
             *index = Arc::new(rebuilt);

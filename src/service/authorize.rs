@@ -1,0 +1,293 @@
+//! The one path of a real call, for every front. It decides, records the decision, makes a request where a person is
+//! needed, and uses a signature exactly once.
+
+use super::closing::close_token;
+use super::origin::{Origin, Requester};
+use super::outcomes::{self, AllowedCall, Outcome};
+use super::requests::{Draft, token_closed};
+use super::simulate::CallContext;
+use super::simulate::is_unknown_name;
+use super::{Commit, Service, Ticket};
+use crate::approval::{Request, Status, TokenText};
+use crate::credentials::ServerSetup;
+use crate::error::{Code, Error, ErrorKind, Result};
+use crate::guard::{Reason, Report, Verdict};
+use crate::model::{Arguments, Digest, Name, Ruling, Step, ToolRef};
+use crate::store::{Durability, Event, EventKind, Token, Tx};
+use serde::Serialize;
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub tool: &'a ToolRef,
+    pub arguments: &'a Arguments,
+    pub agent: Option<&'a Name>,
+    /// Present if a gateway will send the call to the tool's server.
+    pub relay: Option<&'a Relay>,
+}
+
+/// What a gateway knows of a call beyond the store.
+#[derive(Clone, Default)]
+pub struct Relay {
+    /// If the server runs: how it was started, and the digest of its definition of the tool.
+    pub running: Option<(std::sync::Arc<ServerSetup>, Digest)>,
+    /// The request that `run_approved` took the call from. The call may use that signature and no other.
+    pub token: Option<TokenText>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Authorization {
+    pub report: Report,
+    /// The request that must be decided first. When minting, it may also be a signature that is already given.
+    pub ticket: Option<Ticket>,
+    /// Present exactly if the caller may now run the call.
+    pub allowed: Option<AllowedCall>,
+}
+
+/// What became of one call in [`Service::authorize_all`].
+pub enum Authorized {
+    Decided(Box<Authorization>),
+    /// Nothing was recorded. Start this server, then ask again with its definition of the tool.
+    NeedsServer(Box<ServerSetup>),
+}
+
+impl Authorization {
+    /// The refusal of a call that the store could not decide or record.
+    pub fn not_recorded(tool: String, error: &Error) -> Self {
+        Self { report: Report::not_recorded(tool, error), ticket: None, allowed: None }
+    }
+}
+
+impl Service {
+    /// Decides one call that no gateway relays. Any error means that the call must not run.
+    pub fn authorize(&mut self, origin: Origin, call: Call) -> Result<Authorization> {
+        match self.authorize_all(&[(origin, call)], &[])?.pop().transpose() {
+            Ok(Some(Authorized::Decided(authorization))) => Ok(*authorization),
+            Ok(_) => Err(Error::failed(Code::Failed, "the call needs its server to be running")),
+            Err(error) => Err(self.with_suggestion(error, origin, call)),
+        }
+    }
+
+    /// Records `outcomes` and decides each call, all in one commit. The outer error refuses every call.
+    pub fn authorize_all(&mut self, calls: &[(Origin, Call)], outcomes: &[Outcome]) -> Result<Vec<Result<Authorized>>> {
+        let mut durability = Durability::KilledProcess;
+        loop {
+            let tx = self.begin_write(durability)?;
+            outcomes.iter().try_for_each(|outcome| outcomes::record(&tx, outcome).map(drop))?;
+            let mut results = Vec::new();
+            for (origin, call) in calls {
+                match authorize(&tx, *origin, *call) {
+                    Err(error) if error.kind == ErrorKind::Failed => return Err(error),
+                    result => results.push(result),
+                }
+            }
+            // A used signature must stay used after a power cut. That takes a slower commit, and SQLite cannot
+            // switch to it inside a transaction, so the work is rolled back and done again.
+            if durability != Durability::PowerCut && results.iter().flatten().any(uses_signature) {
+                durability = Durability::PowerCut;
+                continue;
+            }
+            tx.commit()?;
+            return Ok(results);
+        }
+    }
+
+    /// Asks for a signature ahead of the call. No signature is used, and no call is recorded.
+    pub fn mint_signature(&mut self, origin: Origin, call: Call, commit: Commit) -> Result<Authorization> {
+        let minted = self.transact(commit, |tx| {
+            let mut attempt = Attempt::load(tx, origin, call)?;
+            let was_declined = attempt.verdict() == Some(Verdict::Declined);
+            // Someone who may sign the call may also ask again after a denial.
+            if was_declined && attempt.signer_admits(attempt.requester.member.access.role) {
+                attempt.decided = None;
+            }
+            let (report, decided) = attempt.decide()?;
+            let ticket = match (report.decision, decided) {
+                (Ruling::Execute, Some(signed)) => Some(Ticket::new(tx, signed)?),
+                _ => attempt.request(&report)?,
+            };
+            if let (Origin::Person { who, .. }, true, Ruling::Ask) = (origin, was_declined, report.decision) {
+                who.actor(tx)?.require_person(tx, "asking again for a declined call")?;
+            }
+            Ok(Authorization { report, ticket, allowed: None })
+        });
+        minted.map_err(|error| self.with_suggestion(error, origin, call))
+    }
+
+    /// Adds the name that was probably meant. That may read every name, so it is done outside the write lock.
+    fn with_suggestion(&mut self, error: Error, origin: Origin, call: Call) -> Error {
+        if !is_unknown_name(&error) {
+            return error;
+        }
+        let again = self.read(|tx| {
+            let Requester { project, link, .. } = origin.requester(tx)?;
+            CallContext::load_or_suggest(tx, &project, link.as_ref(), call.tool, call.agent)
+        });
+        again.err().unwrap_or(error)
+    }
+}
+
+fn uses_signature(result: &Authorized) -> bool {
+    matches!(result, Authorized::Decided(decided) if decided.allowed.as_ref().is_some_and(|call| call.signature.is_some()))
+}
+
+/// Decides and records one call. An error that is not of the kind `Failed` leaves the transaction fit to commit.
+fn authorize(tx: &Tx, origin: Origin, call: Call) -> Result<Authorized> {
+    let attempt = Attempt::load(tx, origin, call)?;
+    let (report, decided) = attempt.decide()?;
+    if let Some(Relay { running, token }) = call.relay {
+        let server = attempt.context.server()?;
+        // Only a call that may run depends on the server's own definition. A refusal starts no server.
+        if matches!(report.decision, Ruling::Execute | Ruling::Ask) {
+            if running.as_ref().is_none_or(|(started_as, _)| **started_as != server) {
+                return Ok(Authorized::NeedsServer(server.into()));
+            }
+            token.iter().try_for_each(|token| attempt.require_open(token))?;
+        }
+    }
+    let ticket = match attempt.request(&report) {
+        Err(error) if error.kind != ErrorKind::Failed => {
+            attempt.record(Ruling::Refuse, report.step, None, Some(error.code))?;
+            return Err(error);
+        }
+        ticket => ticket?,
+    };
+    let runs = report.decision == Ruling::Execute;
+    if let Some(signed) = decided.filter(|_| runs) {
+        tx.update_token(&Token { life: signed.life.close(Status::Used, tx.now), ..signed.clone() })?;
+    }
+    let token = ticket.as_ref().map(|ticket| &ticket.token).or(decided.map(|token| &token.text));
+    let (seq, event) = attempt.record(report.decision, report.step, token, None)?;
+    let project = attempt.requester.project.id;
+    let allowed = runs.then(|| AllowedCall { project, event, seq, signature: token.cloned() });
+    Ok(Authorized::Decided(Authorization { report, ticket, allowed }.into()))
+}
+
+/// One call, with everything that its decision reads, from one transaction.
+struct Attempt<'a> {
+    tx: &'a Tx<'a>,
+    call: Call<'a>,
+    requester: Requester,
+    context: CallContext,
+    /// The keyed digest of the arguments, which History keeps in their place.
+    arguments: Digest,
+    /// A digest of all that a signature is bound to: the caller, the tool, its definition and the arguments.
+    binding: Digest,
+    /// A signer's decision on this very call, while it holds.
+    decided: Option<(Token, Verdict)>,
+}
+
+impl<'a> Attempt<'a> {
+    fn load(tx: &'a Tx<'a>, origin: Origin, call: Call<'a>) -> Result<Self> {
+        let requester = origin.requester(tx)?;
+        let live = call.relay.and_then(|relay| relay.running.as_ref()).map(|(_, definition)| *definition);
+        let context = CallContext::load(tx, &requester.project, requester.link.as_ref(), call.tool, call.agent, live)?;
+        let (action, arguments) = (&context.action, call.arguments.digest().keyed(&tx.digest_key()?));
+        let binding = Digest::of_parts(&[
+            b"signature",
+            requester.caller_key(&context.agent).as_bytes(),
+            action.id.connector.key().as_bytes(),
+            action.id.name.key().as_bytes(),
+            &action.definition.unwrap_or_default().0,
+            &arguments.0,
+        ]);
+        let mut attempt = Self { tx, call, requester, context, arguments, binding, decided: None };
+        attempt.decided = match tx.latest_token(binding)? {
+            Some(token) if token.life.refuses(tx.now) => Some((token, Verdict::Declined)),
+            Some(token) if token.life.status(tx.now) == Status::Approved => attempt.if_still_signed(token)?,
+            _ => None,
+        };
+        Ok(attempt)
+    }
+
+    /// A signature counts only while its signer could still give it. One that does not is closed for good.
+    fn if_still_signed(&self, token: Token) -> Result<Option<(Token, Verdict)>> {
+        let signer = token.decider.as_ref().map(|signer| self.tx.member(token.project, signer.id)).transpose()?;
+        if signer.flatten().is_some_and(|signer| self.signer_admits(signer.access.role)) {
+            return Ok(Some((token, Verdict::Signed)));
+        }
+        close_token(self.tx, token, Status::Expired, "its signer no longer has the right to sign it")?;
+        Ok(None)
+    }
+
+    fn signer_admits(&self, role: crate::model::Role) -> bool {
+        self.context.settings().signer(self.context.action.money).admits(role)
+    }
+
+    fn verdict(&self) -> Option<Verdict> {
+        self.decided.as_ref().map(|(_, verdict)| *verdict)
+    }
+
+    /// Runs the guard. Also returns the signer's token, if that is what decided the call.
+    fn decide(&self) -> Result<(Report, Option<&Token>)> {
+        let mut case = self.context.case()?;
+        case.caller.verdict = self.verdict();
+        let decision = case.decide();
+        let mut report = case.report(decision);
+        let by_signer = matches!(decision.row, Reason::Signed | Reason::Declined);
+        let decided = self.decided.as_ref().map(|(token, _)| token).filter(|_| by_signer);
+        if let Some(Token { decider: Some(signer), life, note, .. }) = decided {
+            let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+            report.reason = format!("{} {} this very call{note}", signer.name, life.written);
+        }
+        Ok((report, decided))
+    }
+
+    /// Fails unless `token` is still open, and still bound to this call.
+    fn require_open(&self, token: &TokenText) -> Result<()> {
+        match self.tx.token(token)?.map(|token| (token.life.status(self.tx.now), token.binding)) {
+            Some((status, _)) if !status.is_open() => Err(token_closed(status)),
+            Some((_, binding)) if binding == self.binding => Ok(()),
+            _ => Err(Error::refused(
+                Code::DefinitionChanged,
+                "the tool's definition changed after this request was made",
+            )
+            .hint("call the tool itself for a new request")),
+        }
+    }
+
+    /// Makes the request that the decision calls for, or finds it pending.
+    fn request(&self, report: &Report) -> Result<Option<Ticket>> {
+        let Self { tx, requester, binding, context, .. } = self;
+        let (action, agent, settings) = (&context.action, &context.agent, context.settings());
+        let tool = action.id.clone();
+        match report.decision {
+            Ruling::Ask => {
+                let can_make_changes = action.money || !action.only_reads();
+                let request = Request::Signature { tool, money: action.money, can_make_changes };
+                let arguments = Some((self.call.arguments, self.arguments));
+                requester.request(tx, Draft { request, binding: *binding, agent, settings, arguments }).map(Some)
+            }
+            Ruling::PermissionRequired => {
+                let request = Request::Grant { tool: Some(tool), scopes: report.missing_scopes.clone() };
+                requester.request_grant(tx, agent, settings, request).map(Some)
+            }
+            Ruling::Execute | Ruling::Refuse => Ok(None),
+        }
+    }
+
+    /// Writes the call's row in History, and returns it with its number.
+    fn record(
+        &self,
+        decision: Ruling,
+        step: Step,
+        token: Option<&TokenText>,
+        error: Option<Code>,
+    ) -> Result<(i64, Event)> {
+        #[derive(Serialize)]
+        struct Detail<'a> {
+            decision: Ruling,
+            step: Step,
+            agent: &'a Name,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            error: Option<Code>,
+        }
+        let event = Event {
+            tool: Some(self.context.action.id.text()),
+            token: token.map(|token| token.short().to_owned()),
+            arguments: Some(self.arguments),
+            ran: decision == Ruling::Execute,
+            ..self.requester.event(EventKind::Call, Detail { decision, step, agent: &self.context.agent, error })
+        };
+        Ok((self.tx.record(self.requester.project.id, [&event])?, event))
+    }
+}
