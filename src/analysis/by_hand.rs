@@ -1,4 +1,4 @@
-//! What commands have tightened, so that `apply` does not undo an emergency stop unasked.
+//! What commands have tightened, so that `apply` does not undo it without `--force`.
 
 use super::change::Change;
 use super::compare::changes;
@@ -27,7 +27,7 @@ impl SetByHand {
         }
     }
 
-    /// Counts something that a command named, although it was so already.
+    /// Records a restriction that a command named, although it was already in force.
     pub fn add_key(&mut self, key: &str) {
         self.0.insert(Name::fixed(key).key().to_owned());
     }
@@ -47,7 +47,7 @@ impl SetByHand {
     }
 }
 
-/// What going back would loosen. A change that widens either way, such as a new URL, tightens nothing.
+/// The keys that undoing the change would loosen. A change that widens both ways, such as a new URL, does not count.
 fn tightened(before: &Config, after: &Config, made: &[Change]) -> BTreeSet<String> {
     let loosened = |changes: &[Change]| changes.iter().flat_map(Change::loosened).collect::<BTreeSet<_>>();
     &loosened(&changes(after, before)) - &loosened(made)

@@ -61,7 +61,7 @@ pub fn compare(before: &Config, after: &Config, grants: &[BTreeSet<ScopeName>]) 
     }
     let app_decisions = |id: ToolId| callers.changes(rules[0].action(&id).as_ref(), rules[1].action(&id).as_ref());
     decisions.extend(callers.app_actions().into_iter().flat_map(app_decisions));
-    // An app/ action inherits from a connector's tool of its name. It gets a row only if that tool's own says too little.
+    // An app/ action inherits from a connector's tool of its name. It is listed only if it widens and that tool does not.
     let changed = changes.iter().filter_map(|change| change.tool.as_ref()).filter(|tool| !tool.connector.is_server());
     let heirs: BTreeSet<_> = changed.map(|tool| ConnectorId::app().tool(&tool.name)).collect();
     let mut unexplained: Vec<_> = heirs.into_iter().flat_map(app_decisions).collect();
@@ -132,7 +132,7 @@ fn agent_changes(name: &Name, old: Option<&Agent>, new: Option<&Agent>, default:
     let lifted: Vec<String> = lifted.map(|entry| format!("{key}.forbids.{entry}")).collect();
     let (old, Agent { autonomy, forbids }) = match (old, new) {
         (Some(old), Some(new)) => (old, new),
-        // A new agent is held against the one that its callers would otherwise be.
+        // A new agent is compared with `default`, which its callers would otherwise use.
         (None, _) => {
             let widens = new.is_some_and(|new| new.is_wider_than(default));
             return vec![Change::new(&key, old, new, widens).loosening([key])];

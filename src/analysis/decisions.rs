@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DecisionChange {
-    /// `app/*` stands for the application's actions at large.
+    /// `app/*` stands for all of the application's other actions.
     pub tool: ToolId,
     /// `*` alone for every agent that both policies have.
     pub agents: Vec<Name>,

@@ -157,7 +157,7 @@ impl Edit {
     }
 }
 
-/// The tools that a section's button sets: those in the section now.
+/// The tools that setting a whole section affects: those that are in it now.
 pub fn section_tools(rules: &Resolver, connector: &ConnectorId, section: Section, state: State) -> Result<Vec<ToolId>> {
     let mut tools =
         rules.tools_of(connector).filter(|tool| tool.section() == section && tool.standing != Standing::Gone);

@@ -99,7 +99,7 @@ impl Pair<'_> {
         let id = &new.id;
         let wider = is_wider(old, new);
         let rank = |action: &Action| action.level.unwrap_or(Level::Write);
-        // A link also carries the other tool's `forbids` entries, which an unlinked tool escapes.
+        // Changing a link widens: the tool escapes the `forbids` entries of the tool that it was like.
         let unlinked = old.like.is_some();
         let pin = |entry: &Entry| {
             entry.pin.map(|pin| if let Pin::Accepted(digest) = pin { digest.short() } else { pin.to_string() })
@@ -127,7 +127,7 @@ impl Pair<'_> {
         self.fold_consequences(all)
     }
 
-    /// A new level or link brings a default state and scopes with it. They go on its line, not on their own.
+    /// A new level or link brings a default state and scopes with it. They are shown on that change's line.
     fn fold_consequences(&self, mut all: Vec<Change>) -> Vec<Change> {
         let Self { old, new, was, is, .. } = *self;
         if was.like == is.like && was.level == is.level {
@@ -144,7 +144,7 @@ impl Pair<'_> {
             cause.loosens = Some([&*cause].into_iter().chain(&consequences).flat_map(Change::loosened).collect());
             cause.widens |= consequences.iter().any(|change| change.widens);
             let state = new.state.map_or("no state", State::as_str);
-            // A level brings its own connector's scope, which goes without saying; a link brings another's.
+            // Only a link's scopes are worth showing, since they belong to another connector.
             let needs = (old.like != new.like).then(|| format!("needs {}", joined(new.scopes())));
             cause.detail = Some(joined([format!("now {state}")].into_iter().chain(needs)));
         }
@@ -165,7 +165,7 @@ impl Pair<'_> {
         let is_lowered = !old.iter().all(|dropped| new.iter().any(|kept| self.is_at_least(kept, dropped)));
         // Even a higher scope lets in a connection that has it without the lower one.
         let widens = is_lowered || (self.new.state != Some(State::Off) && self.grants.iter().any(opens));
-        // Where scopes only follow a stricter level, the level's line says it all.
+        // Scopes that changed only because the level did get no line of their own.
         let named = self.old.names_scopes() || self.new.names_scopes();
         (self.was.scopes != self.is.scopes || widens || (named && old != new))
             .then(|| Change::new(format!("{}.scopes", self.new.id), old, new, widens))

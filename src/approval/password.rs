@@ -1,4 +1,4 @@
-//! Which passwords will do, and their hashes. Hashing is slow on purpose: keep it outside any transaction.
+//! Which passwords are accepted, and their hashes. Hashing is slow on purpose: keep it outside any transaction.
 
 use super::login::crypto_failed;
 use crate::error::{Code, Error, Result};
@@ -10,14 +10,14 @@ use std::ops::RangeInclusive;
 
 pub const PASSWORD_LENGTH: RangeInclusive<usize> = 8..=1024;
 
-/// With one pass. Past 32 MiB the allocator gives the memory back at once; below, a server would pile it up.
+/// Argon2's memory, for one pass. It is above 32 MiB because the allocator frees such blocks at once, and keeps smaller ones.
 const MEMORY_KIB: u32 = 46 * 1024;
 
-/// Guessed first, alone or with digits and punctuation around them.
+/// Common passwords. They are refused alone, or with digits and punctuation around them.
 const COMMON_WORDS: &str = "abc abcd admin administrator asdf baseball batman changeme computer dragon football \
     hello iloveyou internet letmein login master monkey p@ssw0rd p@ssword pass passw0rd password permitctl princess \
     qwerty secret starwars sunshine superman test trustno welcome whatever";
-/// Any stretch of one of these, either way round, is guessed as early.
+/// Keyboard rows and the like. Any part of one, forward or backward, is refused too.
 const RUNS: [&str; 5] = [
     "01234567890123456789",
     "abcdefghijklmnopqrstuvwxyz",

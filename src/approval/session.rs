@@ -8,7 +8,7 @@ const COVER_MINUTES: u32 = 5;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SessionLifecycle {
     pub started_at: Time,
-    /// The request that the person was on the way to.
+    /// The request whose link led the person to sign in.
     pub opened_for: Option<TokenText>,
 }
 
@@ -19,13 +19,13 @@ impl SessionLifecycle {
         now >= self.started_at.plus_seconds(Self::SECONDS)
     }
 
-    /// Whether the code of the sign-in still stands for a decision on this request.
+    /// Whether the code of the sign-in also counts as the code for deciding this request.
     pub fn covers(&self, token: &TokenText, now: Time) -> bool {
         self.opened_for.as_ref() == Some(token) && now < self.started_at.plus_minutes(COVER_MINUTES)
     }
 }
 
-/// What about an approval takes a code even from someone who is signed in.
+/// Why an approval needs a fresh code, even from someone who is signed in.
 pub fn beyond_sign_in(kind: Kind, money: bool) -> Option<&'static str> {
     match kind {
         Kind::Grant => Some("approving a grant"),

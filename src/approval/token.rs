@@ -42,7 +42,7 @@ pub enum Request {
 /// Where a token is in its life.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Lifecycle {
-    /// As last written. Running out of time writes nothing: see [`Life::status`].
+    /// As last written. Expiry is not written: see [`Lifecycle::status`].
     pub written: Status,
     /// When the wait ends; after a decision, when the decision stops holding.
     pub expires_at: Time,
@@ -82,7 +82,7 @@ impl Lifecycle {
         if self.written.is_open() && now >= self.expires_at { Status::Expired } else { self.written }
     }
 
-    /// A grant takes effect at once; a signature waits to be used. The error is the status in the way.
+    /// A grant takes effect at once; a signature waits to be used. The error is the status that prevents it.
     pub fn approve(self, kind: Kind, settings: &Settings, now: Time) -> Result<Self, Status> {
         match (self.status(now), kind) {
             (Status::Pending, Kind::Grant) => Ok(self.close(Status::Used, now)),

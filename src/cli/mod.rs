@@ -85,7 +85,7 @@ fn usage_error(error: &clap::Error) -> Exit {
         let _ = error.print();
         return Exit::Done;
     }
-    // The arguments did not parse, so the wish for JSON is read off the raw words.
+    // The arguments did not parse, so `--json` is looked for in the raw arguments.
     let words: Vec<_> = std::env::args_os().take_while(|word| word != "--").collect();
     let wants_json = words.iter().any(|word| ["--json", "-ojson", "--output=json"].iter().any(|flag| word == flag))
         || words.windows(2).any(|pair| (pair[0] == "-o" || pair[0] == "--output") && pair[1] == "json");

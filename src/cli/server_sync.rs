@@ -49,7 +49,7 @@ struct Answer<'a> {
     servers: &'a [Synced],
 }
 
-/// Call before a server is started: only an owner's word starts one. If the save will be `widening`, an agent's
+/// Call before a server is started: only an owner may start one. If the save will be `widening`, an agent's
 /// shell needs a person's code too.
 pub fn require_owner(cx: &mut Context, widening: Option<&str>) -> anyhow::Result<()> {
     cx.with_code(|service, who| {

@@ -46,7 +46,7 @@ impl Client {
         match (way, self) {
             (Way::Stdio { program, args, path }, _) => {
                 (entry["command"], entry["args"]) = (json!(program), json!(args));
-                // It starts servers with next to none of the shell's environment, so `npx` would not be found.
+                // It starts servers with almost none of the shell's environment, so `npx` would not be found.
                 if let (Self::ClaudeDesktop, Some(path)) = (self, path) {
                     entry["env"] = json!({ "PATH": path });
                 }

@@ -54,8 +54,8 @@ impl Action {
         }
     }
 
-    /// The action as a running server offers it. Where the store last heard another definition, or none, one of the two
-    /// is not the accepted one, so the call is at most `ask`.
+    /// The action with the definition that a running server has for it. If that is not the definition on record,
+    /// nobody has reviewed it, so the call is at most `ask`.
     #[must_use]
     pub fn as_served(mut self, running: Digest) -> Self {
         if self.definition != Some(running) || self.standing != Standing::Listed {
@@ -80,7 +80,7 @@ impl Action {
         !self.named_scopes.is_empty()
     }
 
-    /// All of these are needed.
+    /// The scopes that a call needs: all of them, not any one.
     pub fn scopes(&self) -> Vec<ScopeName> {
         if self.names_scopes() {
             return self.named_scopes.iter().cloned().collect();

@@ -1,4 +1,4 @@
-//! The order of the guard. The first row that matches decides.
+//! The guard's checks, in order. The first that matches decides.
 
 use super::{Action, Pause};
 use crate::model::{Pattern, Ruling, ScopeName, Signer, State, Step};
@@ -15,7 +15,7 @@ pub enum Verdict {
 #[derive(Debug, Clone, Copy)]
 pub struct Caller<'a> {
     pub agent: &'a Agent,
-    /// What a calling connection can use. Any other caller meets no wall.
+    /// The scopes that a calling connection can use. Other callers are not checked for scopes.
     pub scopes: Option<&'a BTreeSet<ScopeName>>,
     pub verdict: Option<Verdict>,
     /// The pause that covers this caller.

@@ -46,7 +46,7 @@ pub struct WantedScope {
     pub can_make_changes: bool,
 }
 
-/// A row that was tried and did not match.
+/// A check of the guard that was tried and did not match.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tried {
     pub step: Step,
@@ -166,7 +166,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// The rows above the one that decided. A signer's verdict is left out: only a real call has one.
+    /// The checks that come before the one that decided. Those on a signature are left out, since only a real call has one.
     pub fn tried(&self, decision: Decision) -> Vec<Tried> {
         let wall = match self.caller.scopes {
             Some(_) => format!("the connection has {}", listed(self.action.scopes(), "and")),

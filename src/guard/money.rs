@@ -21,7 +21,7 @@ fn is_money_word(word: &str) -> bool {
     MONEY_WORDS.iter().any(|known| known.eq_ignore_ascii_case(singular))
 }
 
-/// Words end at punctuation or a capital. Each run of letters also counts whole, so `ReFund` is no way round.
+/// Words end at punctuation or a capital. Each run of letters also counts whole, so `ReFund` still reads as a refund.
 pub(super) fn names_money(name: &str) -> bool {
     let has_capital = |run: &str| run.bytes().any(|byte| byte.is_ascii_uppercase());
     normalised(name)

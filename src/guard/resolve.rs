@@ -12,14 +12,14 @@ use foldhash::HashMap;
 use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 
-/// Past this, errors come without suggestions, so that many bad names in a large policy stay quick.
+/// After this many name comparisons, errors come without suggestions, so that many bad names in a large policy stay quick.
 const COMPARISONS: usize = 1_000_000;
 
-/// A policy with the built-in catalogue overlaid. Its indexes are built on first use.
+/// Looks up tools in a project and in the built-in catalogue. Its indexes are built on first use.
 pub struct Resolver<'p> {
     pub config: &'p Config,
     pub policy: &'p Policy,
-    /// The connectors, servers aside, that have a tool of each bare name.
+    /// For each bare name, the connectors (not servers) that have a tool of that name.
     holders: OnceCell<HashMap<&'p Name, Vec<&'p ConnectorId>>>,
     /// For each bare name, the strictest off or ask that is set on such a tool.
     restrictions: OnceCell<HashMap<&'p Name, (State, &'p ConnectorId)>>,
@@ -109,7 +109,7 @@ impl<'p> Resolver<'p> {
         served.filter_map(|tool| Some(tool.inherited?.1)).collect()
     }
 
-    /// The connectors, servers aside, that have a tool of this name.
+    /// The connectors (not servers) that have a tool of this name.
     pub fn holders(&self, name: &Name) -> &[&'p ConnectorId] {
         let index = self.holders.get_or_init(|| {
             let mut index: HashMap<_, Vec<_>> = HashMap::default();
@@ -188,7 +188,7 @@ impl<'p> Resolver<'p> {
         }
     }
 
-    /// The state set on a tool. A built-in's is in the policy, apart from its declaration.
+    /// The state set on a tool. A built-in tool is declared in the catalogue, but its state is in the policy.
     fn own_state(&self, id: &ToolId, declared: &Entry) -> Option<State> {
         let is_built_in = || catalogue().connectors.contains_key(&id.connector);
         declared.state.or_else(|| is_built_in().then(|| self.policy.entry(id))??.state)

@@ -1,4 +1,4 @@
-//! The arguments of a call: the caller's own JSON, beside a digest of what it means.
+//! The arguments of a call: the caller's own JSON, with a digest of its values.
 
 use super::{Digest, OutlineRow, json};
 use crate::error::{Code, Error, Result};
@@ -34,7 +34,7 @@ impl Arguments {
         json::outline(&self.raw, usize::MAX)
     }
 
-    /// `None` where an outline would be too long to read. With its indentation it could be many times the size of the JSON.
+    /// `None` if the outline would be too long to read: indentation can make it many times the size of the JSON.
     pub fn short_outline(&self) -> Option<Vec<OutlineRow>> {
         const MOST_ROWS: usize = 5_000;
         let rows = json::outline(&self.raw, MOST_ROWS + 1);
@@ -52,7 +52,7 @@ impl FromStr for Arguments {
     }
 }
 
-/// The values may be secret.
+/// Prints no values, since they may be secret.
 impl fmt::Debug for Arguments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Arguments(..)")

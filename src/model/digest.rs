@@ -15,7 +15,7 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
-    /// Each part goes in behind its length, so no two lists of parts run together.
+    /// Each part is prefixed with its length, so that different lists of parts cannot give the same bytes.
     pub fn of_parts(parts: &[&[u8]]) -> Self {
         let mut hash = Sha256::new();
         for part in parts {

@@ -114,7 +114,7 @@ pub struct OutlineRow {
     pub label: String,
     /// `None` where the rows below hold the contents.
     pub value: Option<String>,
-    /// Tells the text `5` from the number.
+    /// Tells the string `"5"` from the number 5.
     pub is_text: bool,
 }
 

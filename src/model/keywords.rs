@@ -34,7 +34,7 @@ keyword! {
 }
 
 keyword! {
-    /// What the guard answers, ordered toward `execute`.
+    /// What the guard answers, from the strictest to `execute`.
     Ruling, "decision", UnknownDecision {
         Refuse = "refuse", PermissionRequired = "permission_required", Ask = "ask", Execute = "execute",
     }

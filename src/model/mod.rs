@@ -1,4 +1,4 @@
-//! Validated values: names, keywords, arguments, digests and times. Parsed once, at the edge.
+//! Validated values: names, keywords, arguments, digests and times. Each is parsed once, where it enters the program.
 
 /// Gives a type with `Display` and `FromStr` the same text form in serde and in the JSON Schema.
 macro_rules! text_form {

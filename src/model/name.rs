@@ -7,25 +7,19 @@ use std::{cmp::Ordering, fmt, hash, str::FromStr, sync::Arc};
 
 #[derive(Clone)]
 pub struct Name {
-    /// The spelling, and behind it the key if that differs.
+    /// The spelling, followed by the key if that differs. Most names are their own key, and are stored once.
     text: Arc<str>,
     /// Where the key starts.
     key_at: usize,
-    /// The key's first bytes, which settle most comparisons without a look at the text.
-    lead: u64,
 }
 
 impl Name {
     /// For names that the program itself spells.
     pub(crate) fn fixed(spelling: &str) -> Self {
-        let is_folded = spelling.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
-        let (text, key_at): (Arc<str>, _) = if is_folded {
-            (spelling.into(), 0)
-        } else {
-            ([spelling, &fold(spelling)].concat().into(), spelling.len())
-        };
-        let lead = text[key_at..].bytes().chain([0; 8]).take(8).fold(0, |lead, byte| lead << 8 | u64::from(byte));
-        Self { text, key_at, lead }
+        match fold(spelling) {
+            key if key == spelling => Self { text: key.into(), key_at: 0 },
+            key => Self { text: [spelling, &key].concat().into(), key_at: spelling.len() },
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -88,7 +82,7 @@ impl fmt::Debug for Name {
 
 impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        self.lead == other.lead && self.key() == other.key()
+        self.key() == other.key()
     }
 }
 
@@ -102,7 +96,7 @@ impl PartialOrd for Name {
 
 impl Ord for Name {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.lead.cmp(&other.lead).then_with(|| self.key().cmp(other.key()))
+        self.key().cmp(other.key())
     }
 }
 

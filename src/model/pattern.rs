@@ -26,7 +26,7 @@ impl Pattern {
         in_place || self.tool.contains('*')
     }
 
-    /// The one name that a pattern without wildcards spells.
+    /// The tool that the pattern names, if it has no wildcard.
     pub fn literal(&self) -> Option<ToolRef> {
         if self.has_wildcard() { None } else { self.written.as_str().parse().ok() }
     }
@@ -51,7 +51,7 @@ impl Pattern {
         match &self.place {
             Place::Anywhere => true,
             Place::Server(name) => connector.is_server() && glob(name, key),
-            // `NAME/*` covers `mcp:NAME:*` too; a name in full means that one tool.
+            // `NAME/*` also covers the server's tools, `mcp:NAME:*`. A name without a wildcard means just that one tool.
             Place::Connector(name) => glob(name, key) && (!connector.is_server() || self.has_wildcard()),
         }
     }

@@ -17,7 +17,7 @@ keyword! {
 }
 
 keyword! {
-    /// Reserved areas, which neither the editor role nor a mode reaches into.
+    /// A scope in one of these areas must be granted by name: no mode and no editor gets it by default.
     Area, "area", UnknownArea {
         Refunds = "refunds", WholesaleCosts = "wholesale-costs", Permissions = "permissions",
         Invitations = "invitations", Security = "security", Billing = "billing", Payouts = "payouts",
@@ -79,7 +79,7 @@ impl ScopeSpec {
 impl FromStr for ScopeName {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        // Room for the longest connector name, which can grow as it folds, and what `of` puts around it.
+        // The limit fits the longest connector name (lower-casing can lengthen it) plus what `of` adds.
         Ok(Self(fold(checked(text, 2 * limits::NAME_BYTES)?).into()))
     }
 }

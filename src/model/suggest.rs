@@ -6,7 +6,7 @@ use std::fmt::Display;
 
 const LISTED_IN_FULL: usize = 12;
 
-/// A name as it was typed, to be held against those that may have been meant.
+/// A name as it was typed, to be compared with the names that may have been meant.
 pub struct Typo {
     typed: String,
     allowed: usize,

@@ -1,16 +1,16 @@
-//! Keeping other people's text as text, and small helpers for sentences.
+//! Escaping untrusted text for display, and small helpers for building sentences.
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
-/// Whether a character steers the display, or takes no room, in place of showing itself.
+/// Whether a character is a control, a direction override, or has no width.
 fn is_hidden(c: char) -> bool {
     if c.is_ascii() {
         return c.is_ascii_control();
     }
     let blank = matches!(c, '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}');
     let selector = matches!(c, '\u{fe00}'..='\u{fe0e}' | '\u{e0100}'..='\u{e01ef}');
-    // The standard library knows what is printable. After a letter, it lets accents be.
+    // The standard library knows what is printable. It escapes a combining accent unless a letter comes first.
     blank || selector || String::from_iter(['a', c]).escape_debug().nth(1) == Some('\\')
 }
 
@@ -35,9 +35,7 @@ pub fn normalised(text: &str) -> Cow<'_, str> {
 }
 
 fn escape<'a>(text: &'a str, keep: &[char], write: impl Fn(&mut String, char)) -> Cow<'a, str> {
-    let plain = |byte: u8| matches!(byte, b' '..=b'~');
-    // No early exit, so that the usual case is checked many bytes at a time.
-    if text.bytes().fold(true, |all, byte| all & plain(byte)) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
@@ -71,7 +69,7 @@ pub fn is_legal_on_wire(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
-/// Something typed, as an error message repeats it.
+/// User input, quoted for an error message.
 pub fn quoted(text: &str) -> String {
     let end = text.floor_char_boundary(300);
     format!("'{}{}'", harmless(&text[..end]), if end < text.len() { "..." } else { "" })

@@ -31,7 +31,7 @@ pub(super) fn after_mcp(text: &str) -> Option<&str> {
     scheme.trim().eq_ignore_ascii_case("mcp").then_some(rest)
 }
 
-/// A connector's name must not hold what separates it from a tool's.
+/// A connector's name cannot contain the characters that separate it from a tool's name.
 fn connector_name(text: &str) -> Result<Name> {
     let name: Name = text.parse()?;
     if name.key().contains([':', '/', '*']) {
@@ -60,7 +60,7 @@ impl ConnectorId {
         name
     }
 
-    /// The whole name, folded.
+    /// The whole name, in the form in which names are compared.
     pub fn key(&self) -> String {
         [if self.is_server() { "mcp:" } else { "" }, self.name().key()].concat()
     }
@@ -96,7 +96,7 @@ impl ToolRef {
         name
     }
 
-    /// The folded names that it may have been meant as. A client shows a tool behind a prefix, as in `files__write_file`.
+    /// The names to look for when suggesting: as typed, and without a client's prefix such as `files__`.
     pub fn meanings(&self) -> impl Iterator<Item = &str> {
         let key = self.name().key();
         [key].into_iter().chain(key.rsplit_once("__").map(|(_, bare)| bare))

@@ -11,7 +11,7 @@ pub struct Scope {
     pub spec: ScopeSpec,
 }
 
-/// One person's standing in one project.
+/// One person's role and scopes in one project.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Access {
     pub role: Role,
@@ -20,7 +20,7 @@ pub struct Access {
 }
 
 impl Scope {
-    /// The lowest role that holds it unaided.
+    /// The lowest role that holds the scope without an exception.
     pub fn lowest_role(&self) -> Option<Role> {
         (self.spec.tier == Tier::Project).then_some(match self.spec.kind {
             ScopeKind::View => Role::Viewer,
@@ -48,7 +48,7 @@ impl Access {
     }
 
     pub fn add(&mut self, scope: &Scope) {
-        // What the role gives is not written down, or it would outlive a demotion.
+        // A scope that the role already gives is not stored as an exception, or it would survive a demotion.
         self.exceptions.remove(&scope.name);
         if !scope.comes_with(self.role) {
             self.exceptions.insert(scope.name.clone(), true);

@@ -1,4 +1,4 @@
-//! The built-in connectors. They are overlaid on every policy and never copied into one.
+//! The built-in connectors. Every policy has them, without storing a copy.
 
 use super::{Connector, Entry};
 use crate::model::{ConnectorId, Name, ScopeName, ScopeSpec};

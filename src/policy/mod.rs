@@ -41,7 +41,7 @@ impl Policy {
         self.connectors.entry(id.connector.clone()).or_default().tools.entry(id.name.clone()).or_default()
     }
 
-    /// Drops what says nothing, so that two policies with the same meaning are equal.
+    /// Removes empty entries, so that two policies with the same meaning are equal.
     pub fn tidy(&mut self) {
         self.connectors.retain(|id, connector| {
             connector.tools.retain(|_, entry| *entry != Entry::EMPTY);
@@ -95,7 +95,7 @@ impl Policy {
         }
     }
 
-    /// Whether a scope is declared, here or built in, and not just one of a connector's three.
+    /// Whether the scope is declared, here or in the catalogue. A connector's own view, edit and admin scopes are not.
     pub fn declares(&self, name: &ScopeName) -> bool {
         catalogue().scopes.contains_key(name) || self.scopes.contains_key(name)
     }

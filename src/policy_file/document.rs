@@ -2,7 +2,6 @@
 
 use super::reader::{Node, Reader, Span};
 use super::tool_lists::ToolLists;
-use super::{Depth, VERSION};
 use crate::analysis::Proposal;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
@@ -14,6 +13,19 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+
+/// The version of the file format.
+pub const VERSION: i64 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// A file to merge. It may refer to what only the store has, so [`super::check_merged`] checks its references and tests.
+    Fragment,
+    /// Only what it takes to know that the file means something.
+    Errors,
+    /// Warnings and tests too.
+    Everything,
+}
 
 /// A file being read, with the place of each thing that can be checked only once all is known.
 pub struct Draft<'t> {

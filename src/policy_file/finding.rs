@@ -1,17 +1,12 @@
 //! A problem, at its place in a file.
 
-use super::reader::{Problem, Span};
+use super::reader::{Problem, Severity, Span};
 use crate::credentials::looks_secret;
 use crate::error::Code;
-use crate::model::keyword;
 use serde::Serialize;
 
 /// How much of a long line is shown on each side of a problem.
 const CONTEXT_BYTES: usize = 200;
-
-keyword! {
-    Severity, "severity", UnknownSeverity { Error = "error", Warning = "warning" }
-}
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
@@ -55,7 +50,7 @@ pub(super) fn locate(file: &str, text: &str, mut problems: Vec<Problem>, sensiti
         let to = start + rest.find(['\r', '\n']).unwrap_or(rest.len());
         let end = text.floor_char_boundary(span.end).clamp(start, to);
         let is_syntax = error.code == Code::Syntax;
-        // On a line that did not parse, only its words can tell.
+        // A line that did not parse has no known values, so its words decide whether it may hold a secret.
         let may_be_secret = sensitive.iter().any(|secret| secret.start <= to && from <= secret.end)
             || (is_syntax && (looks_secret(&text[from..to]) || text[from..to].contains("://")));
         let mut shown = !may_be_secret
@@ -76,7 +71,7 @@ pub(super) fn locate(file: &str, text: &str, mut problems: Vec<Problem>, sensiti
             Finding { code: error.code, severity, message, file, line, column, cause, fix, excerpt },
         ));
     }
-    // What else is said of a line that did not parse is only an echo of that.
+    // Other findings on a line with a syntax error are caused by that error, so they are dropped.
     let lines = findings.chunk_by(|a, b| a.1.line == b.1.line).flat_map(|same_line| {
         let syntax = same_line.iter().find(|(is_syntax, _)| *is_syntax);
         syntax.map_or(same_line, std::slice::from_ref).iter().map(|(_, finding)| finding.clone())

@@ -11,9 +11,11 @@ mod servers;
 mod tool_lists;
 mod tools;
 
-pub use finding::{Finding, Severity};
+pub use document::Depth;
+pub use finding::Finding;
 pub use git::read_at_revision;
 pub use print::print;
+pub use reader::Severity;
 pub use schema::schema;
 
 use crate::analysis::Proposal;
@@ -25,18 +27,6 @@ use crate::os;
 use std::path::Path;
 
 pub const DEFAULT_NAME: &str = "permitctl.toml";
-/// The version of the file format.
-const VERSION: i64 = 1;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
-    /// A file to merge. It may refer to what only the store has, so [`check_merged`] checks its references and tests.
-    Fragment,
-    /// Only what it takes to know that the file means something.
-    Errors,
-    /// Warnings and tests too.
-    Everything,
-}
 
 pub struct Checked {
     pub file: String,
@@ -62,7 +52,7 @@ pub fn check(file: String, text: &str, read_list: &dyn Fn(&Path) -> Result<Strin
     Checked { file, findings, tests, proposal: draft.proposal }
 }
 
-/// Holds the result of a merge to all that a whole file is held to, by reading it as one.
+/// Checks the result of a merge as a whole file would be checked, by printing it and reading it back.
 pub fn check_merged(config: &Config) -> Result<()> {
     let no_list = |_: &Path| Ok(String::new());
     let checked = check(String::new(), &print(config), &no_list, Depth::Everything);

@@ -1,6 +1,6 @@
 //! A policy as a file: sorted, one tool a line, and without secrets.
 
-use super::VERSION;
+use super::document::VERSION;
 use crate::config::Config;
 use crate::inventory::ToolRecord;
 use crate::model::ConnectorId;

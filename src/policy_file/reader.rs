@@ -1,8 +1,7 @@
 //! Typed reading of TOML values. A bad value is noted and skipped, so that one run finds every problem.
 
-use super::Severity;
 use crate::error::{Code, Error, Result};
-use crate::model::{limits, unknown};
+use crate::model::{keyword, limits, unknown};
 use std::ops::Range;
 use std::str::FromStr;
 use toml::Spanned;
@@ -11,6 +10,10 @@ use toml::de::{DeString, DeTable, DeValue};
 pub type Span = Range<usize>;
 pub type Node<'i> = Spanned<DeValue<'i>>;
 pub type Key<'i> = Spanned<DeString<'i>>;
+
+keyword! {
+    Severity, "severity", UnknownSeverity { Error = "error", Warning = "warning" }
+}
 
 pub struct Problem {
     pub span: Span,

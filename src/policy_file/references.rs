@@ -1,7 +1,6 @@
 //! The checks that need the whole policy: what refers to what, then warnings and tests.
 
-use super::Depth;
-use super::document::Draft;
+use super::document::{Depth, Draft};
 use crate::analysis::{Subject, TestRunner, check_forbids, check_like, lints, section_tools};
 use crate::error::{Code, Error};
 use crate::guard::Resolver;

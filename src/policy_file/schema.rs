@@ -1,6 +1,6 @@
 //! The JSON Schema of the policy file, for editors. Its parts come from the policy's own types.
 
-use super::VERSION;
+use super::document::VERSION;
 use crate::model::ScopeSpec;
 use crate::model::{Section, State};
 use crate::policy::{Agent, Entry, Settings, Test};

@@ -55,6 +55,11 @@ impl Draft<'_> {
         }
     }
 
+    fn tool_list(&mut self, node: Option<&Node>) -> Option<ToolList> {
+        let list = self.tool_lists.get(self.reader.text(node)?, self.read_list);
+        self.reader.keep(node?.span(), list)
+    }
+
     fn transport(
         &mut self,
         command: Option<&Node>,

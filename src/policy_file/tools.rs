@@ -53,7 +53,7 @@ impl Draft<'_> {
         let id = catalogue().connectors.get_key_value(&id).map_or(&id, |(built_in, _)| built_in);
         let problems = self.reader.problems.len();
         let owner = self.tools(id, tools, None);
-        // Nothing here declares a tool, so it is a slip for another connector's name.
+        // A connector that declares no tool is most likely another connector's name, misspelt.
         if owner.built_in.is_none()
             && self.depth != Depth::Fragment
             && owner.without_level.len() == owner.tools.len()
@@ -162,7 +162,7 @@ impl Draft<'_> {
         let built_in = owner.built_in.and_then(|connector| connector.tools.get_key_value(&name));
         let name = built_in.map_or(name, |(spelled, _)| spelled.clone());
         let id = owner.id.tool(&name);
-        // A pin vouches for a tool that has left its server's list.
+        // A tool with a pin may be missing from the list: its server once had it.
         let is_pinned = pin.is_some() && id.connector.is_server();
         if !is_pinned && !owner.knows(&name).unwrap_or(!name.as_str().contains('*')) {
             return self.places.unknown_tools.push((id, span));

@@ -6,7 +6,7 @@ use crate::model::{Name, Role, unknown};
 use crate::store::{Event, EventKind, Link, Member, Person, PersonId, Project, ProjectId, Tx};
 use serde::Serialize;
 
-/// As a front knows it. Each use case looks it up again, inside its own transaction.
+/// Who acts, as the command line or a page gives it. Each use case looks it up again, inside its own transaction.
 #[derive(Debug, Clone)]
 pub struct Who {
     pub project: Option<Name>,

@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 impl Service {
-    /// Open tokens are closed in the copy: restored, a signature that has since been used must not run again.
+    /// Open tokens are closed in the copy, so that restoring it cannot revive a signature that has since been used.
     /// Sessions and invitations end there too, for the same reason.
     pub fn backup(&mut self, who: &Who, target: &Path) -> Result<()> {
         self.read(|tx| {

@@ -98,7 +98,7 @@ pub(super) fn wrong_code() -> Error {
         .hint("wait for the authenticator's next code, or use a recovery code")
 }
 
-/// What tries at signing in are counted under. Keyed, since people type passwords into the wrong field.
+/// The key under which sign-in attempts are counted. It is a keyed digest, since people type passwords as names.
 pub(super) fn tries_key(tx: &Tx, name: &Name) -> Result<Digest> {
     Ok(Digest::of_parts(&[b"sign-in", name.key().as_bytes()]).keyed(&tx.digest_key()?))
 }
@@ -112,7 +112,7 @@ pub(super) fn replace_login(tx: &Tx, account: &str, person: &Person, login: &Log
     record_login(tx, account, person, how)
 }
 
-/// A login belongs to no one project, so each of the person's projects hears of it.
+/// A login belongs to no one project, so it is recorded in the History of each of the person's projects.
 pub(super) fn record_login(tx: &Tx, account: &str, person: &Person, what: &str) -> Result<()> {
     for (project, _) in tx.memberships(person.id)? {
         tx.record(project.id, [event(EventKind::Login, &person.name, account, json!({ "what": what }))])?;

@@ -59,7 +59,7 @@ impl Service {
                     .hint(format!("change the role with: permitctl member set {} --role {role}", shell_word(name))));
             }
             let change = Change::new(format!("members.{}", person.name), (), role, true);
-            // A namesake in another project is the same person, with the same login.
+            // A member of the same name in another project is the same person, with the same login.
             let known = tx.login(person.id, true)?.map(|_| {
                 format!("{} already has a login from another project, and it now works here too", person.name)
             });
@@ -85,7 +85,7 @@ impl Service {
             tx.put_member(owner.project.id, &after)?;
             keep_an_owner(tx, owner)?;
             let mut saved = owner.record_changes(tx, member_changes(&before, &after), None)?;
-            // Their connections have only scopes that they held, so with none lost there is none to drop.
+            // A connection has only scopes that its person held, so it needs a look only if the person lost one.
             let scopes = policy.all_scopes();
             if !before.access.held(&scopes).is_subset(&after.access.held(&scopes)) {
                 saved = saved.and(owner.drop_lost_scopes(tx, Some(after.person.id), &scopes)?);

@@ -208,7 +208,7 @@ impl PolicyUpdate<'_> {
             .hint(format!("untie it first: permitctl connection set {} --no-agent", shell_word(&link))))
     }
 
-    /// A mode is only a reading of scopes, so no connection gets a new server's scopes by itself.
+    /// A connection stores scopes, not a mode, so it does not get a new server's scopes. These notes say how to add them.
     fn connections_left_behind(&self, tx: &Tx, project: ProjectId) -> Result<Vec<String>> {
         let added: Vec<_> =
             self.after.policy.connectors.keys().filter(|id| self.before.policy.known_connector(id).is_none()).collect();
@@ -236,7 +236,7 @@ impl PolicyUpdate<'_> {
             return Ok(Saved::default());
         }
         for mut member in tx.members(owner.project.id)? {
-            // A removal outlasts its scope, so that the scope's return gives nothing back.
+            // An exception that removes a scope is kept, so the person still lacks it if the scope is declared again.
             member.access.exceptions.retain(|scope, added| !*added || after.known_scope(scope).is_some());
             tx.put_member(owner.project.id, &member)?;
         }

@@ -64,7 +64,7 @@ impl Store {
     }
 
     fn connect(path: &Path, may_be_empty: bool) -> Result<Self> {
-        // Behind a folder, no file name reads as `:memory:` or a URI.
+        // The `./` prefix keeps SQLite from reading a file name as `:memory:` or a URI.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut db = Connection::open_with_flags(Path::new(".").join(path), flags)?;
         db.busy_handler(Some(wait_for_lock))?;
@@ -179,7 +179,8 @@ fn wait_for_lock(tries: i32) -> bool {
     if tries == 0 {
         SINCE.set(Instant::now());
     }
-    // A brief lock is met quickly. In a crowd, newcomers then stand back and the longest waiters try most often.
+    // Retry quickly at first, for a short lock. Then retry slowly, and quickly again near the time-out, so that
+    // under load the writers that have waited longest win.
     let pause = match SINCE.get().elapsed().as_millis() {
         0..3 => 500,
         3..30 => 5_000,

@@ -91,7 +91,7 @@ impl Tx<'_> {
         self.remove_stray_people()
     }
 
-    /// Those that no project has any more. A later namesake must not get their login.
+    /// Removes the people who are in no project, so that a later person of the same name does not get their login.
     pub(super) fn remove_stray_people(&self) -> Result<()> {
         self.run("DELETE FROM people WHERE id NOT IN (SELECT person FROM members)", []).map(drop)
     }

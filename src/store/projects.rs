@@ -41,12 +41,13 @@ impl Tx<'_> {
         self.one(sql, (name.key(), name, Digest::default()), project)
     }
 
-    /// Takes away its name, its secrets and every way in. The bulk is left to be erased in steps. An id is never used again.
+    /// Removes the project's name, secrets, members and connections. Its other rows are erased later, in short
+    /// transactions. Its id is never used again.
     pub fn remove_project(&self, id: ProjectId) -> Result<()> {
         for table in ["members", "links", "invitations", "parts"] {
             self.run(&format!("DELETE FROM {table} WHERE project = ?1"), [id])?;
         }
-        // No name holds a line break.
+        // The new name has a line break, so no real project can clash with it.
         self.run("UPDATE projects SET removed = 1, key = char(10) || id, notify = NULL WHERE id = ?1", [id])?;
         self.run("DELETE FROM connections WHERE id NOT IN (SELECT connection FROM links)", [])?;
         self.remove_stray_people()

@@ -1,4 +1,4 @@
-//! Standard output for data, standard error for all else. Every text is made harmless here.
+//! Standard output for data, standard error for all else. Control characters are escaped here.
 
 use super::exit::Exit;
 use crate::error::{Code, Error, Result, suggests_loosening};
@@ -78,7 +78,7 @@ impl Output {
         self.on_terminal && colour_wanted()
     }
 
-    /// For text that is harmless already.
+    /// For text that is already escaped.
     pub fn raw(&mut self, text: impl AsRef<[u8]>) {
         if self.failure.is_none() {
             self.failure = self.stdout.write_all(text.as_ref()).err();
@@ -116,7 +116,7 @@ impl Output {
         io::stderr().is_terminal() && colour_wanted()
     }
 
-    /// For text that is harmless already.
+    /// For text that is already escaped.
     pub fn raw_aside(&mut self, text: &str) {
         // So that the two streams keep their order on a shared terminal.
         self.flush();
