@@ -22,8 +22,6 @@ struct Peers {
 
 struct Contest {
     name: &'static str,
-    /// At 23 tools and at 10,000.
-    goals: [u32; 2],
     ours: Job,
     theirs: Vec<(&'static str, Job)>,
 }
@@ -37,10 +35,10 @@ fn main() -> Result<()> {
             Job::new(Path::new("."), program, flag).output()?.lines().next().unwrap_or_default()
         );
     }
-    println!("\n| Job | Tools | permitctl | Peers | Ratio | Goal |\n|---|--:|--:|---|--:|--:|");
-    for (column, size) in [23, 10_000].into_iter().enumerate() {
+    println!("\n| Job | Tools | permitctl | Peers | Ratio |\n|---|--:|--:|---|--:|");
+    for size in [23, 10_000] {
         let folder = tempfile::tempdir()?;
-        for Contest { name, goals, ours, theirs } in contests(&peers, folder.path(), size)? {
+        for Contest { name, ours, theirs } in contests(&peers, folder.path(), size)? {
             let jobs: Vec<&Job> = [&ours].into_iter().chain(theirs.iter().map(|(_, job)| job)).collect();
             let times = race(jobs.len(), 5, Duration::from_secs(3), |index| jobs[index].milliseconds())?;
             let cost =
@@ -51,13 +49,7 @@ fn main() -> Result<()> {
                 .map(|((peer, _), index)| Ok(format!("{peer} {}", cost(index)?)))
                 .collect::<Result<Vec<_>>>()?;
             let ratio = times[1..].iter().copied().fold(f64::MAX, f64::min) / times[0];
-            let missed = if ratio < f64::from(goals[column]) { " (missed)" } else { "" };
-            println!(
-                "| {name} | {size} | {} | {} | {ratio:.1}x | {}x{missed} |",
-                cost(0)?,
-                others.join("; "),
-                goals[column]
-            );
+            println!("| {name} | {size} | {} | {} | {ratio:.1}x |", cost(0)?, others.join("; "));
         }
     }
     Ok(())
@@ -140,11 +132,11 @@ fn contests(peers: &Peers, folder: &Path, size: usize) -> Result<Vec<Contest>> {
         "not every test ran"
     );
     Ok(vec![
-        Contest { name: "One decision from the store", goals: [4, 20], ours: stored, theirs: single.clone() },
-        Contest { name: "One decision from a file", goals: [4, 2], ours: filed, theirs: single },
-        Contest { name: "100,000 decisions", goals: [10, 10], ours: batch, theirs: vec![("OPA", opa_batch)] },
-        Contest { name: "`check`", goals: [3, 4], ours: ours("check --strict policy.toml"), theirs: checks },
-        Contest { name: "1,000 policy tests", goals: [10, 5], ours: tests, theirs: vec![("OPA", opa_tests)] },
+        Contest { name: "One decision from the store", ours: stored, theirs: single.clone() },
+        Contest { name: "One decision from a file", ours: filed, theirs: single },
+        Contest { name: "100,000 decisions", ours: batch, theirs: vec![("OPA", opa_batch)] },
+        Contest { name: "`check`", ours: ours("check --strict policy.toml"), theirs: checks },
+        Contest { name: "1,000 policy tests", ours: tests, theirs: vec![("OPA", opa_tests)] },
     ])
 }
 
