@@ -8,7 +8,7 @@
 //! - [`protocol`]: MCP's messages and framing, for the gateway and for servers alike.
 //! - [`analysis`]: edits, changes, checks and policy tests. Pure, like all below it.
 //! - [`guard`], [`approval`]: the decision, and the life of a token.
-//! - [`policy`]: what the owner wrote.
+//! - [`config`]: a project's [`policy`] (what the owner wrote), [`inventory`] (what servers reported) and [`credentials`].
 //! - [`model`]: validated names and values.
 //!
 //! The command line is the product's contract; this library's items may change in any release.

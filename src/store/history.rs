@@ -1,5 +1,6 @@
 //! History: one hash chain for each project.
 
+use super::values::text_column;
 use super::{ProjectId, Tx};
 use crate::error::Result;
 use crate::model::{Digest, Time, keyword};
@@ -18,6 +19,7 @@ keyword! {
         Call = "call", Outcome = "outcome", Login = "login", Pruned = "pruned",
     }
 }
+text_column!(EventKind);
 
 /// Something that happened. It never holds an argument's value, a secret or a whole token.
 #[derive(Debug, Clone, PartialEq, Eq)]

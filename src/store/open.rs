@@ -1,6 +1,5 @@
 //! Opening, creating and migrating the file.
 
-use super::Durability;
 use crate::error::{Code, Error, Result};
 use crate::os;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
@@ -33,6 +32,13 @@ const MIGRATIONS: &[Migration] = &[
 const APPLICATION_ID: i32 = 0x706d_6374;
 /// How long a writer waits for its turn.
 pub const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+/// What a commit must survive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    PowerCut,
+    KilledProcess,
+}
 
 pub struct Store {
     pub(super) db: Connection,

@@ -1,8 +1,6 @@
 //! How the model's values sit in columns. Reading parses again, so a damaged value is an error.
 
-use super::EventKind;
 use crate::approval::{Status, TokenText};
-use crate::model::text::without_invisible;
 use crate::model::{Digest, Level, Name, Role, ScopeName, State, Time};
 use crate::policy::Pin;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
@@ -10,19 +8,21 @@ use serde::{Serialize, de::DeserializeOwned};
 
 macro_rules! text_column {
     ($($name:ty),+) => {$(
-        impl ToSql for $name {
-            fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        impl rusqlite::ToSql for $name {
+            fn to_sql(&self, slot: rusqlite::types::Assign) -> rusqlite::Result<()> {
                 self.as_str().to_sql(slot)
             }
         }
-        impl FromSql for $name {
-            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-                without_invisible(value.as_str()?).parse().map_err(FromSqlError::other)
+        impl rusqlite::types::FromSql for $name {
+            fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
+                let text = crate::model::text::without_invisible(value.as_str()?);
+                text.parse().map_err(rusqlite::types::FromSqlError::other)
             }
         }
     )+};
 }
-text_column!(Name, ScopeName, State, Level, Role, Status, TokenText, EventKind);
+text_column!(Name, ScopeName, State, Level, Role, Status, TokenText);
+pub(super) use text_column;
 
 /// For a tuple struct around one value that is a column already.
 macro_rules! wrapped_column {
