@@ -66,7 +66,7 @@ pub fn too_large() -> Malformed {
 
 impl Incoming {
     pub async fn read(bytes: impl AsRef<[u8]> + Send + 'static) -> Result<Self, Malformed> {
-        protocol::sized_work(bytes.as_ref().len(), move || Self::parse(bytes.as_ref())).await
+        protocol::off_thread_if_large(bytes.as_ref().len(), move || Self::parse(bytes.as_ref())).await
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, Malformed> {

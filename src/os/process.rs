@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-/// What a server inherits of the environment, along with [`TRUST`].
+/// The variables that a server inherits, along with [`TRUST`].
 const INHERITED: &[&str] = if cfg!(windows) {
     &["PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "TEMP", "USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"]
 } else {
@@ -19,12 +19,12 @@ const TRUST: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
 pub const AGENT_MARK: &str = "PERMITCTL_AGENT";
 
 /// A child and its descendants. Dropping it kills them.
-pub struct Family {
+pub struct ProcessGroup {
     pub child: Child,
     #[cfg(unix)]
     group: Option<rustix::process::Pid>,
     #[cfg(unix)]
-    _keeper: Option<Child>,
+    _watchdog: Option<Child>,
 }
 
 /// A command with a minimal environment, and pipes for its three streams.
@@ -35,8 +35,9 @@ pub fn command(program: &str) -> Command {
     command
 }
 
-impl Family {
-    /// For a child whose input is closed: waits, asks, waits, then kills. Quicker than a client's own two seconds.
+impl ProcessGroup {
+    /// Stops a child whose input is already closed: waits, sends SIGTERM, waits, then kills it. This takes a second at
+    /// most, since an MCP client gives the gateway itself only two.
     pub async fn stop(mut self) {
         let _ = timeout(Duration::from_millis(400), self.child.wait()).await;
         #[cfg(unix)]
@@ -46,25 +47,25 @@ impl Family {
 }
 
 #[cfg(not(unix))]
-impl Family {
+impl ProcessGroup {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         Ok(Self { child: command.spawn()? })
     }
 }
 
 #[cfg(unix)]
-impl Family {
+impl ProcessGroup {
     /// A shell leads the process group and waits on a pipe from this process. If this process is killed
     /// outright, the pipe closes and the shell ends the group.
     pub fn spawn(child: &mut Command) -> io::Result<Self> {
-        const KEEP: &str = "trap '' TERM; read -r line; kill -s TERM 0; sleep 1; kill -s KILL 0";
-        let mut keeper = command("/bin/sh");
-        keeper.args(["-c", KEEP]).current_dir("/").stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        let keeper = keeper.spawn().ok();
+        const WATCH: &str = "trap '' TERM; read -r line; kill -s TERM 0; sleep 1; kill -s KILL 0";
+        let mut watchdog = command("/bin/sh");
+        watchdog.args(["-c", WATCH]).current_dir("/").stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        let watchdog = watchdog.spawn().ok();
         let id = |process: &Child| i32::try_from(process.id()?).ok();
-        let leader = keeper.as_ref().and_then(id);
+        let leader = watchdog.as_ref().and_then(id);
         let child = child.process_group(leader.unwrap_or(0)).spawn()?;
-        Ok(Self { group: leader.or(id(&child)).and_then(rustix::process::Pid::from_raw), child, _keeper: keeper })
+        Ok(Self { group: leader.or(id(&child)).and_then(rustix::process::Pid::from_raw), child, _watchdog: watchdog })
     }
 
     fn signal(&self, signal: rustix::process::Signal) {
@@ -75,7 +76,7 @@ impl Family {
 }
 
 #[cfg(unix)]
-impl Drop for Family {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.signal(rustix::process::Signal::KILL);
     }

@@ -7,7 +7,7 @@ pub struct Events {
     line: Vec<u8>,
     data: Vec<u8>,
     after_return: bool,
-    /// Counts only once its event is whole, or resuming would skip that event.
+    /// It becomes `last_id` only once its event is whole, since resuming would otherwise skip that event.
     next_id: Option<String>,
     /// Where to resume the stream.
     pub last_id: Option<String>,
@@ -38,7 +38,7 @@ impl Events {
         Some(events)
     }
 
-    /// Forgets half an event, as a new stream begins.
+    /// Call when a new stream begins. It drops any unfinished event.
     pub fn restart(&mut self) {
         *self = Self { last_id: self.last_id.take(), retry: self.retry, ..Self::default() };
     }

@@ -1,4 +1,4 @@
-//! The HTTP headers that mirror parts of a modern request's body.
+//! The HTTP headers that repeat parts of a modern request's body.
 
 use super::Object;
 use crate::model::Arguments;
@@ -47,7 +47,7 @@ pub struct ParamHeader {
 }
 
 impl ParamHeader {
-    /// The marks in a tool's definition. `None` if any of them is illegal.
+    /// One for each `x-mcp-header` mark in a tool's definition. `None` if any of them is illegal.
     pub fn all_in(definition: &str) -> Option<Vec<Self>> {
         let mut found = Vec::new();
         if definition.contains(MARK)
@@ -59,7 +59,7 @@ impl ParamHeader {
         Some(found)
     }
 
-    /// Only the legal ones.
+    /// Collects the marks that are legal.
     fn collect(schema: &Value, above: &[String], found: &mut Vec<Self>) {
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let path = [above, std::slice::from_ref(name)].concat();
@@ -103,7 +103,7 @@ impl ParamHeader {
     }
 }
 
-/// Wherever they are. Sample values are not schemas, and a property may itself have the mark's name.
+/// Counts every mark, legal or not. It skips sample values, and a property that is itself named like the mark.
 fn count_marks(schema: &Value) -> usize {
     let in_field = |(key, value): (&String, &Value)| match (key.as_str(), value) {
         (MARK, _) => 1,

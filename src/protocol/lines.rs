@@ -1,4 +1,4 @@
-//! One message a line, in bounded memory.
+//! Reads and writes one message a line, in bounded memory.
 
 use std::io;
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};

@@ -25,7 +25,7 @@ pub struct Fault {
     json: String,
 }
 
-/// What to answer to something that is not a message.
+/// The error reply to input that is not a valid message.
 #[derive(Debug)]
 pub struct Malformed {
     pub id: Option<String>,
@@ -74,7 +74,7 @@ impl Malformed {
         Self { id: None, fault: Fault::new(code, message) }
     }
 
-    /// Where JSON-RPC would have a null id, MCP has none.
+    /// If the id is unknown, the reply has none. MCP does not allow the null id of plain JSON-RPC.
     pub fn into_reply(self) -> String {
         match self.id {
             Some(id) => reply(&id, &Err(self.fault)),
@@ -130,18 +130,16 @@ impl<'a> Message<'a> {
 }
 
 pub fn request(id: u64, method: &str, params: &str) -> String {
-    [r#"{"jsonrpc":"2.0","id":"#, &id.to_string(), r#","method":"#, &quote(method), r#","params":"#, params, "}"]
-        .concat()
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"method":{},"params":{params}}}"#, quote(method))
 }
 
 pub fn notification(method: &str, params: &str) -> String {
-    [r#"{"jsonrpc":"2.0","method":"#, &quote(method), r#","params":"#, params, "}"].concat()
+    format!(r#"{{"jsonrpc":"2.0","method":{},"params":{params}}}"#, quote(method))
 }
 
 pub fn reply(id: &str, answer: &Answer) -> String {
-    let (key, json) = match answer {
-        Ok(result) => (r#","result":"#, result),
-        Err(fault) => (r#","error":"#, &fault.json),
-    };
-    [r#"{"jsonrpc":"2.0","id":"#, id, key, json, "}"].concat()
+    match answer {
+        Ok(result) => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
+        Err(fault) => format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{}}}"#, fault.json),
+    }
 }

@@ -1,4 +1,4 @@
-//! MCP as it travels, for both sides of the gateway. What is relayed stays the text that it came as.
+//! MCP's messages and framing, for both sides of the gateway. Relayed values stay raw JSON, so that no digit changes.
 
 mod events;
 pub mod headers;
@@ -50,8 +50,8 @@ pub fn too_large() -> String {
     format!("a message larger than the limit of {} MiB", limits::MESSAGE_BYTES >> 20)
 }
 
-/// Does work on a message of `size` bytes: on another thread if it is large enough to hold up other calls.
-pub async fn sized_work<T: Send + 'static>(size: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+/// Runs `work` on a message of `size` bytes. A large one goes to another thread, so that it holds up no other call.
+pub async fn off_thread_if_large<T: Send + 'static>(size: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
     if size < 128 << 10 { work() } else { off_thread(work).await }
 }
 

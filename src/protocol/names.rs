@@ -14,7 +14,7 @@ pub const OWN: [&str; 4] = [SEARCH_TOOLS, DESCRIBE_TOOL, REQUEST_PERMISSIONS, RU
 pub const LONGEST: usize = 48;
 const TAG: usize = 6;
 
-/// The names that a tool could have, best first and without end.
+/// An endless list of names that a tool could have, best first.
 pub fn candidates(prefix: &str, tool: &ToolId) -> impl Iterator<Item = String> {
     let plain = [prefix, tool.name.as_str()].concat().replace(|c| !is_legal_on_wire(c), "_");
     let stem = plain[..plain.len().min(LONGEST - TAG - 1)].to_owned();

@@ -5,7 +5,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use std::{borrow::Cow, fmt};
 
-/// Far more than any object of the protocol has. Arguments and schemas are never taken apart this way.
+/// Far more keys than any of the protocol's own objects has. A call's arguments are never parsed this way.
 const MOST_MEMBERS: usize = 1_000;
 
 #[derive(Debug, Clone, Default)]
@@ -61,17 +61,9 @@ impl<'a> Object<'a> {
     }
 
     pub fn to_json(&self) -> String {
-        let mut json =
-            String::with_capacity(self.0.iter().map(|(key, value)| key.len() + value.len() + 4).sum::<usize>() + 2);
-        json.push('{');
+        let mut json = String::from("{");
         for (index, (key, value)) in self.0.iter().enumerate() {
-            json.push_str(if index == 0 { "" } else { "," });
-            match key {
-                // Only a key without escapes is borrowed from its JSON, and the program's own need none.
-                Cow::Borrowed(plain) => json.extend(["\"", plain, "\""]),
-                Cow::Owned(key) => json.push_str(&quote(key)),
-            }
-            json.extend([":", value]);
+            json.extend([if index == 0 { "" } else { "," }, &quote(key), ":", value]);
         }
         json + "}"
     }

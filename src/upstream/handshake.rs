@@ -1,29 +1,23 @@
 //! Finding out which style a server speaks, and asking to hear of changes to its tools.
 
-use super::{Link, Upstream};
+use super::inbox::Log;
+use super::peer::{Link, Upstream, add_client_meta};
+use crate::credentials::ServerSetup;
 use crate::error::Result;
-use crate::protocol::{self, Answer, LEGACY, MODERN, Object, Style, meta, quote};
+use crate::model::Name;
+use crate::protocol::{self, Answer, LEGACY, MODERN, Object, Style, quote};
 use serde_json::{Value, json};
-use std::sync::LazyLock;
 use std::time::Duration;
 use tokio::time::timeout;
 
 /// Some legacy servers ignore a method that they do not know.
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(PartialEq, Eq)]
-pub(super) enum Greeting {
+enum Probe {
     Done,
-    /// The server gave up at the probe, as some legacy ones do. A fresh start with `initialize` may work.
-    Rebuffed,
-}
-
-/// What each modern request says of its sender. No capability is declared, since none is relayed.
-pub(super) fn introduce(meta: &mut Object) {
-    static TEXTS: LazyLock<[String; 2]> = LazyLock::new(|| [quote(MODERN), protocol::identity().to_string()]);
-    meta.set(meta::VERSION, &TEXTS[0]);
-    meta.set(meta::CAPABILITIES, "{}");
-    meta.set(meta::CLIENT, &TEXTS[1]);
+    /// The server exited or hung up at `server/discover`, as some legacy ones do. A fresh start with `initialize` may work.
+    Failed,
 }
 
 /// The result of `server/discover`, if it is one that offers our revision.
@@ -32,21 +26,36 @@ fn discovered(answer: Answer) -> Option<Value> {
     result["supportedVersions"].as_array()?.iter().any(|version| version == MODERN).then_some(result)
 }
 
-fn announces_changes(greeting: &Value) -> bool {
-    greeting["capabilities"]["tools"]["listChanged"] == true
+fn announces_changes(result: &Value) -> bool {
+    result["capabilities"]["tools"]["listChanged"] == true
 }
 
 impl Upstream {
-    pub(super) async fn greet(&mut self) -> Result<Greeting> {
-        match timeout(PROBE_PATIENCE, self.request("server/discover", Object::default())).await {
+    /// Starts or reaches the server, and agrees on a style with it.
+    pub async fn connect(name: &Name, setup: &ServerSetup, log: Log) -> Result<Self> {
+        let mut upstream = Self::open(name, setup, log.clone())?;
+        let limit = upstream.start_timeout();
+        let agreed = timeout(limit, async {
+            if upstream.probe().await? == Probe::Failed {
+                upstream = Self::open(name, setup, log)?;
+                upstream.initialize().await?;
+            }
+            Ok(())
+        });
+        agreed.await.unwrap_or_else(|_| Err(upstream.timed_out(limit))).map(|()| upstream)
+    }
+
+    /// Tries the modern style first, then the legacy one.
+    async fn probe(&mut self) -> Result<Probe> {
+        match timeout(PROBE_TIMEOUT, self.request("server/discover", Object::default())).await {
             Ok(Ok(answer)) => match discovered(answer) {
                 Some(result) => self.subscribe(&result),
                 None => self.initialize().await?,
             },
-            Ok(Err(_)) => return Ok(Greeting::Rebuffed),
+            Ok(Err(_)) => return Ok(Probe::Failed),
             Err(_) => match self.initialize().await {
                 Ok(()) => {}
-                Err(_) if self.has_ended() => return Ok(Greeting::Rebuffed),
+                Err(_) if self.has_ended() => return Ok(Probe::Failed),
                 // A modern server that was only slow to start refuses `initialize`.
                 Err(refusal) => {
                     self.style = Style::Modern;
@@ -55,10 +64,10 @@ impl Upstream {
                 }
             },
         }
-        Ok(Greeting::Done)
+        Ok(Probe::Done)
     }
 
-    pub(super) async fn initialize(&mut self) -> Result<()> {
+    async fn initialize(&mut self) -> Result<()> {
         self.style = Style::Legacy;
         let mut params = Object::default();
         params.set("protocolVersion", quote(LEGACY[0]));
@@ -78,8 +87,8 @@ impl Upstream {
                 process.send(None, initialized);
             }
             Link::Http(endpoint) => {
-                endpoint.agree(version);
-                endpoint.tell(initialized).await?;
+                endpoint.set_version(version);
+                endpoint.notify(initialized).await?;
                 endpoint.listen(None, promises);
             }
         }
@@ -91,7 +100,7 @@ impl Upstream {
             return;
         }
         let (mut params, mut meta) = (Object::default(), Object::default());
-        introduce(&mut meta);
+        add_client_meta(&mut meta);
         params.set("notifications", json!({ "toolsListChanged": true }).to_string());
         params.set("_meta", meta.to_json());
         let params = params.to_json();

@@ -1,27 +1,25 @@
 //! A server behind Streamable HTTP.
 
-use super::RECONNECT;
 use super::client::{Client, Failure};
-use super::inbox::{Inbox, maybe_sent};
+use super::inbox::{Inbox, RECONNECT_DELAY, maybe_sent};
 use crate::error::{Error, Result};
 use crate::model::limits;
 use crate::protocol::{self, Answer, Events, MODERN, Message, Style, headers};
 use http_body_util::{BodyExt, Limited};
-use hyper::body::{Bytes, Incoming};
-use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
-use hyper::{Method, Response, StatusCode};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Method, Response, StatusCode};
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
-/// For a message that no call waits on.
-const COURTESY: Duration = Duration::from_secs(1);
+/// The time-out for a message that no call waits on.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Endpoint {
     inbox: Arc<Inbox>,
     client: Client,
-    /// What a legacy handshake settled.
+    /// The session id and the revision from a legacy handshake.
     session: OnceLock<HeaderValue>,
     version: OnceLock<&'static str>,
 }
@@ -30,7 +28,7 @@ impl Endpoint {
     pub fn new(inbox: &Arc<Inbox>, url: &str, configured: &BTreeMap<String, String>) -> Result<Arc<Self>> {
         let mut headers = HeaderMap::new();
         for (name, value) in configured {
-            let header = name.parse::<hyper::header::HeaderName>().ok().zip(value.trim().parse().ok());
+            let header = name.parse::<reqwest::header::HeaderName>().ok().zip(value.trim().parse().ok());
             let (name, value) = header.ok_or_else(|| inbox.unreachable(format!("has an illegal header {name}")))?;
             headers.insert(name, value);
         }
@@ -39,10 +37,11 @@ impl Endpoint {
         Ok(Arc::new(Self { inbox: inbox.clone(), client, session: OnceLock::new(), version: OnceLock::new() }))
     }
 
-    pub fn agree(&self, version: &'static str) {
+    pub fn set_version(&self, version: &'static str) {
         let _ = self.version.set(version);
     }
 
+    /// Sends one request. `reply` is the inbox's future for its answer.
     pub async fn request(
         self: &Arc<Self>,
         style: Style,
@@ -60,11 +59,12 @@ impl Endpoint {
             biased;
             answer = &mut reply => {
                 // Reading the stream to its end lets the connection be used again.
-                tokio::spawn(timeout(COURTESY, exchange));
+                tokio::spawn(timeout(SHORT_TIMEOUT, exchange));
                 return answer;
             }
             ended = &mut exchange => ended,
         };
+        // The body has ended. If the answer was its last message, `reply` is ready now.
         tokio::select! {
             biased;
             answer = tokio::task::unconstrained(reply) => answer,
@@ -72,7 +72,7 @@ impl Endpoint {
         }
     }
 
-    /// Posts a request, and takes in all that comes back. Gives the error in the body of an HTTP refusal, if any.
+    /// Posts a request, and passes all that comes back to the inbox. Returns the JSON-RPC error of an HTTP refusal.
     async fn exchange(
         self: Arc<Self>,
         (id, method): (u64, &'static str),
@@ -81,10 +81,10 @@ impl Endpoint {
     ) -> Result<Option<protocol::Fault>> {
         let mut response = match method {
             "tools/call" => {
-                let sent = self.client.post_once(self.completed(&Method::POST, headers), message.into()).await;
+                let sent = self.client.post_once(self.with_session_headers(&Method::POST, headers), message).await;
                 sent.map_err(|failure| self.error(&failure))?
             }
-            _ => self.send(Method::POST, headers, message.into()).await?,
+            _ => self.send(Method::POST, headers, message).await?,
         };
         if let (Some(session), "initialize") = (response.headers().get(headers::SESSION), method) {
             let _ = self.session.set(session.clone());
@@ -94,16 +94,16 @@ impl Endpoint {
                 // Listing the tools again follows the redirect, so the next call goes to the new address.
                 self.inbox.announce();
             }
-            return self.refusal(id, response).await.map(Some);
+            return self.read_error(id, response).await.map(Some);
         }
         let mut events = Events::default();
         loop {
-            self.take_in(response, &mut events).await?;
+            self.read_body(response, &mut events).await?;
             // A legacy server may close the stream early, and expect to be asked for the rest.
             if self.version.get().is_none() || events.last_id.is_none() || !self.inbox.expects(id) {
                 return Ok(None);
             }
-            sleep(events.retry.unwrap_or(RECONNECT)).await;
+            sleep(events.retry.unwrap_or(RECONNECT_DELAY)).await;
             response = self.resume(&events).await?;
             if !response.status().is_success() {
                 return Ok(None);
@@ -111,13 +111,13 @@ impl Endpoint {
         }
     }
 
-    async fn send(&self, method: Method, headers: HeaderMap, body: Bytes) -> Result<Response<Incoming>> {
-        let headers = self.completed(&method, headers);
+    async fn send(&self, method: Method, headers: HeaderMap, body: String) -> Result<Response> {
+        let headers = self.with_session_headers(&method, headers);
         self.client.send(method, headers, body).await.map_err(|failure| self.error(&failure))
     }
 
     /// Adds the headers that every request of this session has.
-    fn completed(&self, method: &Method, mut headers: HeaderMap) -> HeaderMap {
+    fn with_session_headers(&self, method: &Method, mut headers: HeaderMap) -> HeaderMap {
         if method == Method::POST {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
         }
@@ -136,18 +136,19 @@ impl Endpoint {
         }
     }
 
-    async fn resume(&self, events: &Events) -> Result<Response<Incoming>> {
+    async fn resume(&self, events: &Events) -> Result<Response> {
         let mut headers = HeaderMap::new();
         if let Some(id) = events.last_id.as_ref().and_then(|id| id.parse().ok()) {
             headers.insert("last-event-id", id);
         }
-        // The request that this resumes did arrive, whatever happens now.
-        self.send(Method::GET, headers, Bytes::new()).await.map_err(maybe_sent)
+        // The server already has the request that this resumes, so a failure here is never `NOT_SENT`.
+        self.send(Method::GET, headers, String::new()).await.map_err(maybe_sent)
     }
 
-    async fn refusal(&self, id: u64, response: Response<Incoming>) -> Result<protocol::Fault> {
+    /// Explains a reply whose status is no success: as the JSON-RPC error in its body, or else as our own error.
+    async fn read_error(&self, id: u64, response: Response) -> Result<protocol::Fault> {
         let (status, has_session) = (response.status(), self.session.get().is_some());
-        // Only these say that the request was turned away at the door. After any other, it may have been acted on.
+        // Only these statuses say that the request was not taken. After any other, it may have been acted on.
         let was_turned_away = matches!(status.as_u16(), 401 | 403 | 413 | 429 | 431) || (status == 404 && has_session);
         let error =
             |what: String| if was_turned_away { self.inbox.unreachable(what) } else { self.inbox.failure(what) };
@@ -155,7 +156,7 @@ impl Endpoint {
             return Err(error(format!("answered HTTP {status}"))
                 .hint("its owner can give it a key: permitctl server set NAME --header 'Authorization=Bearer KEY'"));
         }
-        let body = Limited::new(response.into_body(), 64 << 10).collect().await.map(|body| body.to_bytes());
+        let body = Limited::new(reqwest::Body::from(response), 64 << 10).collect().await.map(|body| body.to_bytes());
         let body = body.unwrap_or_default();
         // The protocol's status for a forgotten session is 404, but many servers answer 400.
         let blames_session = || String::from_utf8_lossy(&body).to_lowercase().contains("session");
@@ -176,16 +177,15 @@ impl Endpoint {
         }
     }
 
-    async fn take_in(self: &Arc<Self>, response: Response<Incoming>, events: &mut Events) -> Result<()> {
+    async fn read_body(self: &Arc<Self>, mut response: Response, events: &mut Events) -> Result<()> {
         let too_large = || self.inbox.failure(format!("sent {}", protocol::too_large()));
         let is_stream = headers::has_type(response.headers(), headers::EVENTS);
-        let (mut body, mut whole) = (response.into_body(), Vec::new());
+        let mut whole = Vec::new();
         events.restart();
-        while let Some(Ok(frame)) = body.frame().await {
-            let piece = frame.into_data().unwrap_or_default();
+        while let Ok(Some(piece)) = response.chunk().await {
             if is_stream {
                 for message in events.feed(&piece, limits::MESSAGE_BYTES).ok_or_else(too_large)? {
-                    self.hear(message).await?;
+                    self.receive(message).await?;
                 }
             } else if whole.len() + piece.len() > limits::MESSAGE_BYTES {
                 return Err(too_large());
@@ -193,25 +193,25 @@ impl Endpoint {
                 whole.extend_from_slice(&piece);
             }
         }
-        if whole.is_empty() { Ok(()) } else { self.hear(whole).await }
+        if whole.is_empty() { Ok(()) } else { self.receive(whole).await }
     }
 
-    async fn hear(self: &Arc<Self>, message: Vec<u8>) -> Result<()> {
-        if let Some(reply) = self.inbox.hear(message).await? {
-            let _ = timeout(COURTESY, self.tell(reply)).await;
+    async fn receive(self: &Arc<Self>, message: Vec<u8>) -> Result<()> {
+        if let Some(reply) = self.inbox.receive(message).await? {
+            let _ = timeout(SHORT_TIMEOUT, self.notify(reply)).await;
         }
         Ok(())
     }
 
     /// Posts a notification or a reply.
-    pub async fn tell(&self, message: String) -> Result<()> {
-        self.send(Method::POST, HeaderMap::new(), message.into()).await.map(drop)
+    pub async fn notify(&self, message: String) -> Result<()> {
+        self.send(Method::POST, HeaderMap::new(), message).await.map(drop)
     }
 
-    pub fn tell_later(self: &Arc<Self>, message: String) {
+    pub fn notify_in_background(self: &Arc<Self>, message: String) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let endpoint = self.clone();
-            runtime.spawn(async move { timeout(COURTESY * 5, endpoint.tell(message)).await });
+            runtime.spawn(async move { timeout(SHORT_TIMEOUT * 5, endpoint.notify(message)).await });
         }
     }
 
@@ -222,12 +222,12 @@ impl Endpoint {
         tokio::spawn(async move {
             tokio::select! {
                 _ = endpoint.inbox.ended() => {}
-                Err(error) = endpoint.keep_listening(subscription.map(Bytes::from), promises) => endpoint.inbox.end(error),
+                Err(error) = endpoint.keep_listening(subscription, promises) => endpoint.inbox.end(error),
             }
         });
     }
 
-    async fn keep_listening(self: &Arc<Self>, subscription: Option<Bytes>, promises: bool) -> Result<()> {
+    async fn keep_listening(self: &Arc<Self>, subscription: Option<String>, promises: bool) -> Result<()> {
         let (mut events, mut was_open) = (Events::default(), false);
         loop {
             let response = match &subscription {
@@ -243,20 +243,20 @@ impl Endpoint {
                         self.inbox.announce();
                     }
                     self.inbox.set_listening(promises);
-                    self.take_in(response, &mut events).await?;
+                    self.read_body(response, &mut events).await?;
                     self.inbox.set_listening(false);
                 }
                 // It offers no such stream.
                 _ if !was_open => return Ok(()),
                 _ => return Err(self.inbox.failure("went away")),
             }
-            sleep(events.retry.unwrap_or_default().clamp(RECONNECT, RECONNECT * 30)).await;
+            sleep(events.retry.unwrap_or_default().clamp(RECONNECT_DELAY, RECONNECT_DELAY * 30)).await;
         }
     }
 
     pub async fn close(&self) {
         if self.session.get().is_some() {
-            let _ = timeout(COURTESY, self.send(Method::DELETE, HeaderMap::new(), Bytes::new())).await;
+            let _ = timeout(SHORT_TIMEOUT, self.send(Method::DELETE, HeaderMap::new(), String::new())).await;
         }
     }
 }

@@ -1,26 +1,33 @@
-//! All that one server says, whichever way it arrives, and the requests that wait for it.
+//! Takes in one server's messages from either transport, and hands each reply to the request that waits for it.
 
-use super::NOT_SENT;
 use super::mask::Mask;
 use crate::error::{Code, Error, Result};
 use crate::model::Name;
 use crate::model::text::harmless;
+use crate::os::lock;
 use crate::protocol::{self, Answer, Fault, Message, Object, meta};
-use foldhash::HashMap;
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::Instant;
 
-/// Takes one line for whoever runs the gateway or the command.
+/// Writes one line to the log of the gateway or the command.
 pub type Log = Arc<dyn Fn(String) + Send + Sync>;
 /// Takes the params of a progress notification.
 pub type Progress = Arc<dyn Fn(Object) + Send + Sync>;
 
+/// The code of an error after which the server is known not to have taken the request.
+pub const NOT_SENT: Code = Code::ServerUnreachable;
+/// The pause before a stream that a server has ended is opened again.
+pub const RECONNECT_DELAY: Duration = Duration::from_secs(1);
+
+/// How many lines one server may write to the log.
 const MOST_NOTES: usize = 40;
-/// Messages that nobody asked for, since the last reply. A long one counts once for each KiB.
-const MOST_CHATTER: usize = 100_000;
+/// How many unrequested messages a server may send between two replies. A long one counts once for each KiB.
+const MOST_UNREQUESTED: usize = 100_000;
 
 pub(super) struct Inbox {
     name: Name,
@@ -30,17 +37,20 @@ pub(super) struct Inbox {
     log: Log,
     waiting: Mutex<HashMap<u64, Waiter>>,
     last_id: AtomicU64,
+    /// Why the server is of no more use, once it is not.
     end: watch::Sender<Option<Error>>,
+    /// How many times the server has said that its tools changed.
     pub announced: watch::Sender<u64>,
     /// Since when every announcement would have arrived. `None` while the server cannot announce.
     listening_since: Mutex<Option<Instant>>,
-    /// The id of the request that asks for announcements, and word that the server has ended it.
+    /// The id of the request that asks for announcements.
     subscription: AtomicU64,
+    /// Signalled when the server ends that request.
     pub unsubscribed: Notify,
-    /// Until the first call, nothing that the server prints can hold an argument.
+    /// Whether the server's output may be logged. After the first call it could hold arguments, so it may not.
     may_quote: AtomicBool,
     notes: AtomicUsize,
-    chatter: AtomicUsize,
+    unrequested: AtomicUsize,
 }
 
 struct Waiter {
@@ -64,12 +74,12 @@ impl Inbox {
             unsubscribed: Notify::new(),
             may_quote: AtomicBool::new(true),
             notes: AtomicUsize::new(0),
-            chatter: AtomicUsize::new(0),
+            unrequested: AtomicUsize::new(0),
         }
     }
 
     fn waiting(&self) -> MutexGuard<'_, HashMap<u64, Waiter>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.waiting)
     }
 
     pub fn new_id(&self) -> u64 {
@@ -93,14 +103,14 @@ impl Inbox {
     }
 
     pub fn set_listening(&self, is_listening: bool) {
-        *self.listening_since.lock().unwrap_or_else(PoisonError::into_inner) = is_listening.then(Instant::now);
+        *lock(&self.listening_since) = is_listening.then(Instant::now);
     }
 
     pub fn listening_since(&self) -> Option<Instant> {
-        *self.listening_since.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.listening_since)
     }
 
-    /// The id for a new request, and its reply to come.
+    /// Registers a new request. Returns its id, and a future for its reply.
     pub fn expect(&self, progress: Option<Progress>) -> Result<(u64, impl Future<Output = Result<Answer>> + Send)> {
         let (id, (reply, receiver)) = (self.new_id(), oneshot::channel());
         let mut waiting = self.waiting();
@@ -119,7 +129,7 @@ impl Inbox {
         !self.waiting().is_empty()
     }
 
-    /// Whether the request was still waiting.
+    /// Drops a request. Returns `true` if it was still waiting.
     pub fn forget(&self, id: u64) -> bool {
         self.waiting().remove(&id).is_some()
     }
@@ -130,7 +140,7 @@ impl Inbox {
         }
     }
 
-    /// Fails every request, now and later. The first reason stays.
+    /// Fails every request, now and later. Only the first reason is kept.
     pub fn end(&self, reason: Error) {
         let mut waiting = self.waiting();
         if !self.has_ended() {
@@ -155,21 +165,21 @@ impl Inbox {
     }
 
     /// Takes in one message, and gives the reply if it is a request. An error is a breach of the protocol.
-    pub async fn hear(self: &Arc<Self>, bytes: Vec<u8>) -> Result<Option<String>> {
+    pub async fn receive(self: &Arc<Self>, bytes: Vec<u8>) -> Result<Option<String>> {
         let inbox = self.clone();
-        protocol::sized_work(bytes.len(), move || inbox.sort(&bytes)).await
+        protocol::off_thread_if_large(bytes.len(), move || inbox.dispatch(&bytes)).await
     }
 
-    fn sort(&self, bytes: &[u8]) -> Result<Option<String>> {
+    fn dispatch(&self, bytes: &[u8]) -> Result<Option<String>> {
         let mut reply = None;
         match Message::parse(bytes) {
             Ok(Message::Reply { id, answer }) => {
                 if let Some(waiter) = id.parse().ok().and_then(|id| self.waiting().remove(&id)) {
-                    self.chatter.store(0, Relaxed);
+                    self.unrequested.store(0, Relaxed);
                     let _ = waiter.reply.send(Ok(answer));
                     return Ok(None);
                 }
-                // An error says that it offers no subscription, so asking again would not help.
+                // If this ends the subscription with an error, the server offers none, and is not asked again.
                 self.end_subscription(id.parse().ok(), answer.is_ok());
             }
             Ok(Message::Notification { method, params: Some(params) }) if method == protocol::CANCELLED => {
@@ -204,7 +214,7 @@ impl Inbox {
                 false => format!("skipped {} bytes of output that is not MCP", bytes.len()),
             }),
         }
-        if self.chatter.fetch_add(1 + (bytes.len() >> 10), Relaxed) > MOST_CHATTER {
+        if self.unrequested.fetch_add(1 + (bytes.len() >> 10), Relaxed) > MOST_UNREQUESTED {
             return Err(self.failure("floods its output with messages that nobody asked for"));
         }
         Ok(reply)
@@ -241,6 +251,7 @@ impl Inbox {
         Error::failed(Code::ServerFailed, format!("the server {} {what}", self.name))
     }
 
+    /// A failure after which the server is known not to have taken the request.
     pub fn unreachable(&self, what: impl Display) -> Error {
         Error { code: NOT_SENT, ..self.failure(what) }
     }

@@ -1,10 +1,9 @@
 //! A server that is a child process.
 
-use super::RECONNECT;
-use super::inbox::Inbox;
+use super::inbox::{Inbox, RECONNECT_DELAY};
 use crate::error::{Error, Result};
 use crate::model::limits;
-use crate::os::process::{self, Family};
+use crate::os::process::{self, ProcessGroup};
 use crate::protocol::{self, Line, Lines};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,7 +19,7 @@ const LAG: Duration = Duration::from_millis(200);
 /// A message, with its id if it is a request that may be withdrawn before it is written.
 type Outgoing = (Option<u64>, String);
 
-/// It runs until its inbox ends.
+/// The process is stopped when its inbox ends.
 pub(super) struct Process {
     outgoing: mpsc::UnboundedSender<Outgoing>,
     /// Closes when the process is gone.
@@ -44,15 +43,15 @@ impl Process {
             }
             command.current_dir(cwd);
         }
-        let family = Family::spawn(&mut command).map_err(|cause| {
+        let group = ProcessGroup::spawn(&mut command).map_err(|cause| {
             inbox.note(|| format!("cannot run {}", inbox.quote_for_log(program)));
             let error = inbox.unreachable(format!("cannot start: its program cannot be run: {cause}"));
             error.hint("check that the program is installed and on the PATH, or give its full path")
         })?;
         let ((outgoing, queue), (running, alive)) = (mpsc::unbounded_channel(), watch::channel(()));
-        let tending = tend(inbox.clone(), family, outgoing.clone(), queue);
+        let supervising = supervise(inbox.clone(), group, outgoing.clone(), queue);
         tokio::spawn(async move {
-            tending.await;
+            supervising.await;
             drop(alive);
         });
         Ok(Self { outgoing, running })
@@ -70,10 +69,10 @@ impl Process {
             loop {
                 tokio::select! {
                     _ = inbox.ended() => return,
-                    () = inbox.unsubscribed.notified() => tokio::time::sleep(RECONNECT).await,
+                    () = inbox.unsubscribed.notified() => tokio::time::sleep(RECONNECT_DELAY).await,
                 }
                 let _ = outgoing.send((None, request(inbox.new_subscription())));
-                // One may have been missed in between.
+                // An announcement may have been missed in between.
                 inbox.announce();
             }
         });
@@ -84,20 +83,21 @@ impl Process {
     }
 }
 
-async fn tend(
+/// Moves messages both ways until the process or its inbox ends, then stops the process.
+async fn supervise(
     inbox: Arc<Inbox>,
-    mut family: Family,
+    mut group: ProcessGroup,
     outgoing: mpsc::UnboundedSender<Outgoing>,
     queue: mpsc::UnboundedReceiver<Outgoing>,
 ) {
-    let child = &mut family.child;
+    let child = &mut group.child;
     let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         return inbox.end(inbox.failure("has no pipes"));
     };
     let writer = tokio::spawn(write(inbox.clone(), stdin, queue));
     let mut reader = tokio::spawn(read(inbox.clone(), stdout, outgoing));
-    let mut drainer = tokio::spawn(drain(inbox.clone(), stderr));
+    let mut stderr_reader = tokio::spawn(read_stderr(inbox.clone(), stderr));
     let ending = tokio::select! {
         _ = inbox.ended() => None,
         _ = &mut reader => Some(timeout(LAG, child.wait()).await.ok().and_then(|status| status.ok())),
@@ -108,21 +108,21 @@ async fn tend(
     };
     if let Some(status) = ending {
         let how = status.map_or_else(|| "closed its output".to_owned(), |status| format!("ended ({status})"));
-        let words = timeout(LAG, &mut drainer).await.ok().and_then(|words| words.ok()?);
+        let words = timeout(LAG, &mut stderr_reader).await.ok().and_then(|words| words.ok()?);
         inbox.end(inbox.failure(how + &words.map(|words| format!(", after printing: {words}")).unwrap_or_default()));
     }
     // This closes its input, which is the polite way to stop it.
     writer.abort();
-    family.stop().await;
+    group.stop().await;
     reader.abort();
-    drainer.abort();
+    stderr_reader.abort();
 }
 
 async fn write(inbox: Arc<Inbox>, mut stdin: ChildStdin, mut queue: mpsc::UnboundedReceiver<Outgoing>) {
     while let Some((id, message)) = queue.recv().await {
         // A request that was cancelled while it waited is not sent.
         if id.is_none_or(|id| inbox.expects(id)) && stdin.write_all(&protocol::one_line(&message)).await.is_err() {
-            // If it has died, that makes the better explanation.
+            // Wait a moment: if the process has died, its exit status is the better explanation.
             tokio::time::sleep(LAG * 3).await;
             return inbox.end(inbox.failure("closed its input"));
         }
@@ -133,7 +133,7 @@ async fn read(inbox: Arc<Inbox>, stdout: ChildStdout, outgoing: mpsc::UnboundedS
     let mut lines = Lines::new(stdout, limits::MESSAGE_BYTES);
     let breach: Error = loop {
         match lines.next().await {
-            Ok(Some(Line::Whole(line))) => match inbox.hear(line).await {
+            Ok(Some(Line::Whole(line))) => match inbox.receive(line).await {
                 Ok(Some(reply)) => drop(outgoing.send((None, reply))),
                 Ok(None) => {}
                 Err(breach) => break breach,
@@ -146,8 +146,8 @@ async fn read(inbox: Arc<Inbox>, stdout: ChildStdout, outgoing: mpsc::UnboundedS
 }
 
 /// Passes on what the server logs while it starts, and gives the line that best explains a failure to start.
-async fn drain(inbox: Arc<Inbox>, stderr: ChildStderr) -> Option<String> {
-    let (mut lines, mut telling) = (Lines::new(stderr, 8 << 10), None::<String>);
+async fn read_stderr(inbox: Arc<Inbox>, stderr: ChildStderr) -> Option<String> {
+    let (mut lines, mut best_line) = (Lines::new(stderr, 8 << 10), None::<String>);
     let is_error = |line: &str| line.to_ascii_lowercase().contains("error");
     while let Ok(Some(line)) = lines.next().await {
         if let Line::Whole(line) = line
@@ -156,10 +156,10 @@ async fn drain(inbox: Arc<Inbox>, stderr: ChildStderr) -> Option<String> {
         {
             let line = String::from_utf8_lossy(&line);
             inbox.note(|| inbox.quote_for_log(&line));
-            if is_error(&line) || !telling.as_deref().is_some_and(is_error) {
-                telling = Some(inbox.quote(&line));
+            if is_error(&line) || !best_line.as_deref().is_some_and(is_error) {
+                best_line = Some(inbox.quote(&line));
             }
         }
     }
-    telling.filter(|_| inbox.may_quote())
+    best_line.filter(|_| inbox.may_quote())
 }
