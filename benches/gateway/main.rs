@@ -51,7 +51,7 @@ async fn compare(words: &[String]) -> Result<()> {
     let peers = contenders::install_peers()?;
     let sizes = words.iter().find_map(|word| word.parse().ok()).map_or(vec![23, 10_000], |tools| vec![tools]);
     let wanted = |other: &str| !words.iter().any(|word| word == other);
-    println!("| Job | Tools | Peer | Its figure | permitctl | Ratio | Goal |\n|---|--:|---|--:|--:|--:|---|");
+    println!("| Job | Tools | Peer | Its figure | permitctl | Ratio |\n|---|--:|---|--:|--:|--:|");
     for tools in sizes {
         let stage = Stage::new(&peers, tools)?;
         for (transport, count, is_wanted) in
@@ -158,31 +158,24 @@ fn report(tools: usize, transport: Transport, rounds: &Rounds) {
         let [direct, theirs, ours] = medians(figure);
         [theirs - direct, ours - direct]
     };
-    let row = |job: &str, [theirs, ours]: [f64; 2], (unit, digits): (&str, usize), goal: Option<f64>| {
-        // An awake gateway can answer as soon as a sleeping server does, and so add nothing.
+    let row = |job: &str, [theirs, ours]: [f64; 2], (unit, digits): (&str, usize)| {
+        // Noise can make the latency that a gateway adds come out below zero.
         let ratio = if unit.is_empty() { ours / theirs } else { theirs / ours.max(0.0) };
-        let goal = goal.map(|goal| format!("{goal}x, {}", if ratio >= goal { "met" } else { "missed" }));
         let ratio = if ratio.is_finite() { format!("{ratio:.1}x") } else { "none added".to_owned() };
-        let goal = goal.unwrap_or_default();
-        println!("| {job} | {tools} | {peer} | {theirs:.digits$}{unit} | {ours:.digits$}{unit} | {ratio} | {goal} |");
+        println!("| {job} | {tools} | {peer} | {theirs:.digits$}{unit} | {ours:.digits$}{unit} | {ratio} |");
     };
-    let (place, goal) = if transport == Transport::Http { ("over HTTP", 2.0) } else { ("on stdio", 20.0) };
-    row(&format!("A whole call {place}, p50"), whole(|round| round.p50), (" ms", 3), None);
-    row(&format!("Latency added {place}, p50"), added(|round| round.p50), (" ms", 3), Some(goal));
-    row("The same, with 2 ms between calls", added(|round| round.paused_p50), (" ms", 3), Some(goal));
+    let place = if transport == Transport::Http { "over HTTP" } else { "on stdio" };
+    row(&format!("A whole call {place}, p50"), whole(|round| round.p50), (" ms", 3));
+    row(&format!("Latency added {place}, p50"), added(|round| round.p50), (" ms", 3));
+    row("The same, with 2 ms between calls", added(|round| round.paused_p50), (" ms", 3));
     if transport == Transport::Http {
-        row("Latency added over HTTP, p99", added(|round| round.p99), (" ms", 3), Some(goal));
-        row("The same, p99.9", added(|round| round.p999), (" ms", 3), None);
-        row(&format!("Calls a second from {CLIENTS} clients"), whole(|round| round.calls_a_second), ("", 0), Some(2.0));
-        row("Memory after that", whole(|round| round.memory_mib), (" MiB", 1), Some(1.0));
+        row("Latency added over HTTP, p99", added(|round| round.p99), (" ms", 3));
+        row("The same, p99.9", added(|round| round.p999), (" ms", 3));
+        row(&format!("Calls a second from {CLIENTS} clients"), whole(|round| round.calls_a_second), ("", 0));
+        row("Memory after that", whole(|round| round.memory_mib), (" MiB", 1));
     } else {
-        row("Start to first answer on stdio", whole(|round| round.start), (" ms", 1), Some(goal));
+        row("Start to first answer on stdio", whole(|round| round.start), (" ms", 1));
     }
-    row(
-        &format!("A process's first list of all tools {place}"),
-        whole(|round| round.first_list),
-        (" ms", 2),
-        Some(2.0),
-    );
-    row("A later one", whole(|round| round.list), (" ms", 2), Some(2.0));
+    row(&format!("A process's first list of all tools {place}"), whole(|round| round.first_list), (" ms", 2));
+    row("A later one", whole(|round| round.list), (" ms", 2));
 }

@@ -148,7 +148,7 @@ fn show(cx: &mut Context, view: &ConnectionView, key: Option<&Secret>, save: Opt
         ("Project", view.project.to_string()),
         ("Mode", view.mode.title().to_owned()),
         ("Agent", or_blank(view.agent.as_ref())),
-        ("Scopes", joined(&*view.scopes)),
+        ("Scopes", joined(&view.scopes)),
         ("Key", or_blank(key)),
     ];
     cx.out.show(&Keyed { view, key, saved: save.map(|(saved, _)| saved) }, &fields);

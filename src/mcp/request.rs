@@ -15,7 +15,7 @@ pub enum Incoming {
 }
 
 pub struct Request {
-    /// As JSON.
+    /// The request's id, as JSON.
     pub id: String,
     pub method_name: String,
     /// The protocol revision in its `_meta`. Only a modern request has one.

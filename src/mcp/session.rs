@@ -119,7 +119,7 @@ impl Session {
         let last = cursor.map(|cursor| cursor.parse::<ToolId>()).transpose();
         let last = last.map_err(|_| bad_params("this cursor did not come from this list"))?;
         let page = async {
-            if last.is_none() && self.connection.current_list().await?.index.has_gaps() {
+            if last.is_none() && self.connection.current_list().await?.index.has_unlisted_servers() {
                 self.connection.discover_briefly().await;
             }
             // The version is noted before the page is made, so that a change in between is still announced.
@@ -168,7 +168,7 @@ impl Session {
         loop {
             let now = list.as_ref().map(|list| list.version);
             let Ok(permit) = outbox.reserve().await else { return };
-            // A session may have several streams, and the change is told on one of them.
+            // A session may have several streams, and the change is announced on only one of them.
             if std::mem::replace(&mut *lock(known), now) != now {
                 permit.send(Outgoing::notification(protocol::LIST_CHANGED, params));
             } else {

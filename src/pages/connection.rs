@@ -6,7 +6,7 @@ use super::render::{Layout, Problem, Reply, no_page};
 use super::request::Fields;
 use crate::error::Result;
 use crate::model::{Mode, Name, ScopeName, Time};
-use crate::service::pages::{Permission, Session, Standing};
+use crate::service::pages::{ConnectionDetails, Permission, Session};
 use crate::service::{Commit, ConnectionEdit, ConnectionView, HistoryEntry, HistoryQuery};
 use askama::Template;
 use std::collections::BTreeSet;
@@ -45,7 +45,7 @@ struct History {
 }
 
 struct InProject<'a> {
-    standing: Standing,
+    details: ConnectionDetails,
     rows: Rows,
     /// The edit that was just refused, so that the form keeps what was chosen.
     refused: Option<&'a ConnectionEdit>,
@@ -66,7 +66,7 @@ impl Details<'_> {
 
 impl InProject<'_> {
     fn mode(&self) -> Mode {
-        self.refused.and_then(|edit| edit.mode).unwrap_or(self.standing.view.mode)
+        self.refused.and_then(|edit| edit.mode).unwrap_or(self.details.view.mode)
     }
 
     fn is_ticked(&self, permission: &Permission) -> bool {
@@ -96,7 +96,7 @@ fn named(cx: &Context, field: &'static str) -> Result<Name> {
 /// The connection in the project that the query names, if this person manages it there.
 fn chosen(cx: &mut Context, session: &Session) -> Result<ConnectionView> {
     let (name, project) = (named(cx, "name")?, named(cx, "project")?);
-    Ok(cx.service.standings(&session.who(Some(&project)), &name)?.pop().ok_or_else(no_page)?.view)
+    Ok(cx.service.connection_details(&session.who(Some(&project)), &name)?.pop().ok_or_else(no_page)?.view)
 }
 
 fn rows(cx: &mut Context, session: &Session, view: &ConnectionView, before: Option<i64>, count: usize) -> Result<Rows> {
@@ -123,16 +123,16 @@ pub fn list(cx: &mut Context, session: &Session) -> Result<Reply> {
 }
 
 fn page(cx: &mut Context, session: &Session, refused: Option<(&Name, &ConnectionEdit, &Problem)>) -> Result<Reply> {
-    let standings = cx.service.standings(&session.who(None), &named(cx, "name")?)?;
-    let first = standings.first().ok_or_else(no_page)?.view.clone();
+    let all_details = cx.service.connection_details(&session.who(None), &named(cx, "name")?)?;
+    let first = all_details.first().ok_or_else(no_page)?.view.clone();
     let mut projects = Vec::new();
-    for standing in standings {
-        let rows = rows(cx, session, &standing.view, None, LATEST_ROWS)?;
-        let refused = refused.filter(|(project, ..)| **project == standing.view.project).map(|(_, edit, _)| edit);
-        projects.push(InProject { standing, rows, refused });
+    for details in all_details {
+        let rows = rows(cx, session, &details.view, None, LATEST_ROWS)?;
+        let refused = refused.filter(|(project, ..)| **project == details.view.project).map(|(_, edit, _)| edit);
+        projects.push(InProject { details, rows, refused });
     }
     let (is_own, problem) = (first.person == *session.person(), refused.map(|(.., problem)| problem));
-    let saved_in = named(cx, "saved").ok().filter(|name| projects.iter().any(|it| it.standing.view.project == *name));
+    let saved_in = named(cx, "saved").ok().filter(|name| projects.iter().any(|it| it.details.view.project == *name));
     Reply::form(&Details { layout: cx.layout(), first, is_own, projects, saved_in, problem }, problem)
 }
 
@@ -140,7 +140,7 @@ pub fn show(cx: &mut Context, session: &Session) -> Result<Reply> {
     page(cx, session, None)
 }
 
-/// Only what the person changed on the page, so that an old page does not undo what has happened since.
+/// Reads only what the person changed on the form, so that an old page does not undo what has happened since.
 fn edit_in(fields: &Fields) -> Result<ConnectionEdit> {
     let scopes = |field| fields.all(field).map(str::parse).collect::<Result<BTreeSet<ScopeName>>>();
     let (before, after) = (scopes("had")?, scopes("scope")?);
@@ -173,7 +173,7 @@ pub fn history(cx: &mut Context, session: &Session) -> Result<Reply> {
     Reply::page(&History { layout: cx.layout(), view, rows })
 }
 
-/// From the project that the query names; with none, its own person disconnects it everywhere.
+/// Disconnects it from the project in the query. With no project, its own person disconnects it from all.
 pub fn disconnect(cx: &mut Context, session: &Session) -> Result<Reply> {
     let (name, who) = (named(cx, "name")?, session.who(named(cx, "project").ok().as_ref()));
     if !cx.service.manages_connection(&who, &name)? {

@@ -39,7 +39,7 @@ impl<'a> Context<'a> {
         Self { site, service, request, layout: Layout::default(), new_cookies: Vec::new() }
     }
 
-    /// Turns an error into its page, and adds the cookies and the page key that this request has earned.
+    /// Turns an error into its page, and adds any new cookies and the page key to the reply.
     pub fn finish(self, reply: Result<Reply>) -> Reply {
         let reply = reply.unwrap_or_else(|error| {
             // An error page has no form, so after a POST it has no use for the key.

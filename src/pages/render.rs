@@ -39,7 +39,7 @@ impl Escaper for SafeText {
     }
 }
 
-/// What every page has around it.
+/// What the shared layout template needs.
 #[derive(Clone, Default)]
 pub struct Layout {
     /// Who is signed in.
@@ -131,7 +131,8 @@ pub fn failure(layout: Layout, error: &Error) -> Reply {
     Reply { status, ..Reply::text(HTML, body) }
 }
 
-/// The status, a title and the text. Some errors get a fixed text, since their own names paths, flags or other people's things.
+/// The status, title and text of an error's page. An error that could name a path, a flag or someone else's
+/// project gets a fixed text.
 fn explain(error: &Error) -> (StatusCode, &'static str, String) {
     let (status, title, text) = match (error.code, error.kind) {
         (_, ErrorKind::Failed) => (

@@ -2,7 +2,7 @@
 
 use super::actor::Actor;
 use super::closing::close_tokens;
-use super::simulate::calling_agent;
+use super::simulate::{calling_agent, holds};
 use super::{Commit, Saved, Service, Who, policy};
 use crate::analysis::Change;
 use crate::approval::Status;
@@ -12,10 +12,9 @@ use crate::model::text::{listed, shell_word};
 use crate::model::{Digest, Mode, Name, ScopeName, Secret};
 use crate::os;
 use crate::policy::{Policy, Scope};
-use crate::store::{Link, Member, PersonId, Tx};
+use crate::store::{Link, PersonId, Tx};
 use serde::Serialize;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 const KEY_PREFIX: &str = "pck_";
 
@@ -27,7 +26,7 @@ pub struct ConnectionView {
     pub person: Name,
     pub project: Name,
     pub mode: Mode,
-    pub scopes: Arc<Scopes>,
+    pub scopes: Scopes,
     pub agent: Option<Name>,
     pub paused: bool,
 }
@@ -37,21 +36,8 @@ pub struct ConnectionEdit {
     pub mode: Option<Mode>,
     pub add: Vec<ScopeName>,
     pub remove: Vec<ScopeName>,
-    /// `Some(None)` unties it.
+    /// The agent to tie it to. `Some(None)` removes the tie.
     pub agent: Option<Option<Name>>,
-}
-
-/// A connection's new scopes, and the change to them, which connections that are alike can share.
-struct Regrant {
-    scopes: Scopes,
-    change: Change,
-}
-
-impl Regrant {
-    fn between(before: &Scopes, after: &Scopes) -> Option<Self> {
-        Change::between("", before, after, !after.is_subset(before))
-            .map(|change| Self { scopes: after.clone(), change })
-    }
 }
 
 impl Service {
@@ -59,10 +45,7 @@ impl Service {
         self.read(|tx| {
             let actor = who.actor(tx)?;
             let scopes = tx.policy(actor.project.id)?.all_scopes();
-            let grants =
-                tx.each_grant(actor.project.id, None, |member, granted| with_mode(member, granted, &scopes))?;
-            let pauses = tx.pauses(actor.project.id)?;
-            Ok(grants.into_iter().map(|(link, grant)| actor.view_of(&link, grant, &pauses)).collect())
+            tx.links(actor.project.id, None)?.iter().map(|link| actor.view(tx, link, &scopes)).collect()
         })
     }
 
@@ -140,7 +123,7 @@ impl Service {
         })
     }
 
-    /// From the named project; with none named, its own person disconnects it everywhere.
+    /// Disconnects it from the named project. With no project named, its own person disconnects it from all.
     pub fn disconnect(&mut self, who: &Who, name: &Name, commit: Commit) -> Result<Saved> {
         self.save(commit, |tx| {
             if who.project.is_none() {
@@ -158,19 +141,16 @@ impl Service {
 
 impl Actor<'_> {
     pub fn view(&self, tx: &Tx, link: &Link, all: &[Scope]) -> Result<ConnectionView> {
-        Ok(self.view_of(link, with_mode(&link.member, tx.granted(link)?, all), &tx.pauses(link.project)?))
-    }
-
-    fn view_of(&self, link: &Link, (mode, scopes): (Mode, Arc<Scopes>), pauses: &[Pause]) -> ConnectionView {
-        ConnectionView {
+        let scopes = tx.granted(link)?;
+        Ok(ConnectionView {
             name: link.name.clone(),
             person: link.member.person.name.clone(),
             project: self.project.name.clone(),
-            mode,
+            mode: link.member.access.mode_of(&scopes, all),
             scopes,
             agent: link.agent.clone(),
-            paused: pause_on(link, pauses).is_some(),
-        }
+            paused: pause_on(link, &tx.pauses(link.project)?).is_some(),
+        })
     }
 
     fn view_named(&self, tx: &Tx, name: &Name) -> Result<ConnectionView> {
@@ -192,7 +172,7 @@ impl Actor<'_> {
         .hint("an owner can narrow or remove it"))
     }
 
-    /// For the actor's own connection.
+    /// Runs `work` in each project that the connection is linked to. It must be the actor's own connection.
     fn in_each_project(&self, tx: &Tx, link: &Link, work: impl Fn(&Actor, &Link) -> Result<Saved>) -> Result<Saved> {
         let mut saved = Saved::default();
         for (project, _) in tx.memberships(link.member.person.id)? {
@@ -233,29 +213,31 @@ impl Actor<'_> {
         let (old_name, old_profile) = policy::agent(tx, self.project.id, link.agent.as_ref())?;
         let was_paused = PauseTarget::Agent(old_name);
         let leaves_a_pause = tx.pauses(self.project.id)?.iter().any(|pause| pause.target == was_paused);
-        // Untied, a caller may name any agent.
+        // Removing the tie always widens, since the caller may then name any agent.
         let widens = agent.is_none() || profile.is_wider_than(&old_profile) || leaves_a_pause;
         let change = Change::between(format_args!("connections.{}.agent", link.name), &link.agent, &tied.agent, widens);
         self.record_changes(tx, change.into_iter().collect(), Some(&link.name))
     }
 
+    /// Replaces the connection's scopes, and records the change if there is one.
     pub fn regrant(&self, tx: &Tx, link: &Link, before: &Scopes, after: &Scopes) -> Result<Saved> {
-        Regrant::between(before, after).map_or_else(|| Ok(Saved::default()), |regrant| self.grant(tx, link, &regrant))
-    }
-
-    fn grant(&self, tx: &Tx, link: &Link, regrant: &Regrant) -> Result<Saved> {
-        tx.put_grant(link, &regrant.scopes)?;
-        let change = Change { key: format!("connections.{}.scopes", link.name), ..regrant.change.clone() };
+        let widens = !after.is_subset(before);
+        let Some(change) = Change::between(format_args!("connections.{}.scopes", link.name), before, after, widens)
+        else {
+            return Ok(Saved::default());
+        };
+        tx.put_grant(link, after)?;
         self.record_changes(tx, vec![change], Some(&link.name))
     }
 
-    /// A scope that its person no longer holds leaves a connection for good.
+    /// Takes from each connection the scopes that its person no longer holds. A later promotion does not return them.
     pub fn drop_lost_scopes(&self, tx: &Tx, of: Option<PersonId>, all: &[Scope]) -> Result<Saved> {
-        let losses = tx.each_grant(self.project.id, of, |member, granted| {
-            Regrant::between(&granted, &(&granted & &member.access.held(all))).map(Arc::new)
-        })?;
-        let mut losses = losses.iter().filter_map(|(link, loss)| Some((link, loss.as_deref()?)));
-        losses.try_fold(Saved::default(), |saved, (link, loss)| Ok(saved.and(self.grant(tx, link, loss)?)))
+        let mut saved = Saved::default();
+        for link in tx.links(self.project.id, of)? {
+            let granted = tx.granted(&link)?;
+            saved = saved.and(self.regrant(tx, &link, &granted, &(&granted & &link.member.access.held(all)))?);
+        }
+        Ok(saved)
     }
 
     pub fn disconnect(&self, tx: &Tx, link: &Link) -> Result<Saved> {
@@ -270,15 +252,6 @@ impl Actor<'_> {
 
 pub(super) fn pause_on<'p>(link: &Link, pauses: &'p [Pause]) -> Option<&'p Pause> {
     Pause::covering(pauses, Some(&calling_agent(Some(link), None)), Some(&link.name))
-}
-
-fn with_mode(member: &Member, granted: Scopes, all: &[Scope]) -> (Mode, Arc<Scopes>) {
-    (member.access.mode_of(&granted, all), granted.into())
-}
-
-/// Whether the person holds the scope now.
-pub(super) fn holds(member: &Member, policy: &Policy, scope: &ScopeName) -> bool {
-    policy.known_scope(scope).is_some_and(|scope| member.access.holds(&scope))
 }
 
 pub(super) fn require_held<'a>(

@@ -73,13 +73,13 @@ impl Service {
         let (done, has_expired) = (work(&tx), tx.any_token_expired_since(seen)?);
         drop(tx);
         if has_expired {
-            // A store that cannot be written can still be read, and approves nothing.
+            // A failure is harmless: a store that cannot be written cannot approve anything either.
             let _ = self.write(|tx| tx.set_clock());
         }
         done
     }
 
-    /// Before a read that lets someone in: with no write to notice a clock set back, their time would stand still.
+    /// Call before a read that lets someone in. Only a write notices a clock that was set back, and ends sessions.
     pub(super) fn check_clock(&mut self) -> Result<()> {
         if self.read(|tx| Ok(is_set_back(tx.now, tx.clock()?)))? {
             self.write(|_| Ok(()))?;

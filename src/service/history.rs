@@ -12,10 +12,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::time::Duration;
 
-/// Small enough that a waiting call hardly notices.
+/// How many rows one transaction removes. It is small, since calls wait for that transaction.
 const PRUNE_BATCH: u32 = 2_000;
-/// Between two batches: long enough for a waiting writer to take its turn.
-const BREATHER: Duration = Duration::from_millis(2);
+/// The pause between two batches, in which a waiting writer gets its turn.
+const BATCH_PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Debug, Clone, Default)]
 pub struct HistoryQuery {
@@ -25,7 +25,7 @@ pub struct HistoryQuery {
     /// Only rows after, or before, this number.
     pub after: Option<i64>,
     pub before: Option<i64>,
-    /// The latest so many that fit.
+    /// Keeps only this many of the latest rows that match.
     pub limit: Option<usize>,
 }
 
@@ -98,14 +98,14 @@ impl HistoryEntry {
 }
 
 impl Service {
-    /// Oldest first, with the number of the project's latest row, from which to follow.
+    /// The matching rows, oldest first. Also returns the number of the project's latest row, for `--follow`.
     pub fn history(&mut self, who: &Who, query: &HistoryQuery) -> Result<(Vec<HistoryEntry>, i64)> {
         self.read(|tx| {
             let actor = who.actor(tx)?;
             let project = actor.project.id;
             let mut filter =
                 HistoryFilter { after: query.after.unwrap_or(0), before: query.before, ..HistoryFilter::default() };
-            // What has been removed still has its History, so an unknown name is an error only if it has none.
+            // A removed connection or tool keeps its rows, so an unknown name is an error only if it has no rows.
             if let Some(name) = &query.connection {
                 let link = tx.link_named(project, name)?;
                 filter.connection = Some(link.as_ref().map_or(name, |link| &link.name).to_string());
@@ -207,7 +207,7 @@ impl Service {
         if commit.is_dry() || cuts.is_empty() {
             return Ok(through - base.seq);
         }
-        // Announced first, so that the chain verifies after every batch.
+        // The pruning is recorded before any row goes, so that the chain verifies after every batch.
         self.write(|tx| {
             let actor = who.actor(tx)?;
             tx.record(project, [actor.owner("prune History")?.event(EventKind::Pruned, json!({ "through": through }))])
@@ -216,7 +216,7 @@ impl Service {
             self.write(
                 |tx| if tx.history_base(project)?.seq < cut.seq { tx.prune_history(project, cut) } else { Ok(()) },
             )?;
-            std::thread::sleep(BREATHER);
+            std::thread::sleep(BATCH_PAUSE);
         }
         Ok(through - base.seq)
     }
@@ -226,10 +226,10 @@ impl Service {
         let mut done = 0;
         while let Some(last) = self.write(|tx| tx.erase_removed_projects(done, PRUNE_BATCH))? {
             done = last;
-            std::thread::sleep(BREATHER);
+            std::thread::sleep(BATCH_PAUSE);
         }
         while self.write(|tx| tx.remove_orphaned_history(PRUNE_BATCH))? {
-            std::thread::sleep(BREATHER);
+            std::thread::sleep(BATCH_PAUSE);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use crate::error::Result;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-/// Each keeps a cache of pages, so no more than this are left open between jobs.
+/// How many connections stay open between jobs. Each one holds its own SQLite page cache.
 const MOST_SPARE: usize = 2;
 
 pub struct Pool {
@@ -19,7 +19,7 @@ impl Pool {
         Self { path, spare: Mutex::default() }
     }
 
-    /// Blocks.
+    /// Runs `work` on a spare connection, or on a new one. This blocks, so it is not for an event loop.
     pub fn with<T>(&self, work: impl FnOnce(&mut Service) -> Result<T>) -> Result<T> {
         let spare = self.spare.lock().ok().and_then(|mut spare| spare.pop());
         let mut service = spare.map_or_else(|| Service::open(&self.path), Ok)?;

@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 /// Where `serve` listens unless told otherwise.
 pub const DEFAULT_PUBLIC_URL: &str = "http://127.0.0.1:7464";
 
-/// What a caller is handed for a request.
+/// What a caller gets for a request: its token, link and expiry.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Ticket {
@@ -26,7 +26,7 @@ pub struct Ticket {
     pub status: Status,
     pub approval_url: String,
     pub expires_at: Time,
-    /// It was made just now, not found pending.
+    /// `false` if an identical request was already pending.
     #[serde(skip)]
     pub is_new: bool,
 }
@@ -50,7 +50,7 @@ pub(super) struct Draft<'a> {
     pub binding: Digest,
     pub agent: &'a Name,
     pub settings: &'a Settings,
-    /// With their keyed digest.
+    /// A signature's arguments, with their keyed digest.
     pub arguments: Option<(&'a Arguments, Digest)>,
 }
 
@@ -164,7 +164,7 @@ impl Service {
         })
     }
 
-    /// The link that the wall would give. `None` if the connection already has all that is wanted.
+    /// Makes a grant request without a refused call. `None` if the connection already has all that is wanted.
     pub fn mint_grant(&mut self, origin: Origin, wanted: &Wanted, commit: Commit) -> Result<Option<Ticket>> {
         self.transact(commit, |tx| {
             let requester = origin.requester(tx)?;

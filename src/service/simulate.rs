@@ -1,6 +1,5 @@
 //! Decisions that write nothing, and the rows that any one decision reads.
 
-use super::connections::holds;
 use super::{Service, Who};
 use crate::config::Config;
 use crate::credentials::ServerSetup;
@@ -106,12 +105,17 @@ impl ConnectionAccess {
     }
 }
 
+/// Whether the person holds the scope now.
+pub(super) fn holds(member: &Member, policy: &Policy, scope: &ScopeName) -> bool {
+    policy.known_scope(scope).is_some_and(|scope| member.access.holds(&scope))
+}
+
 fn usable(member: &Member, policy: &Policy, mut granted: BTreeSet<ScopeName>) -> Arc<BTreeSet<ScopeName>> {
     granted.retain(|scope| holds(member, policy, scope));
     granted.into()
 }
 
-/// A connection's tie wins over the agent that is named.
+/// The agent of a call: the one that its connection is tied to, else the named one, else `default`.
 pub(super) fn calling_agent(link: Option<&Link>, named: Option<&Name>) -> Name {
     link.and_then(|link| link.agent.as_ref()).or(named).cloned().unwrap_or_else(Agent::default_name)
 }

@@ -2,7 +2,7 @@
 
 use super::Ticket;
 use super::actor::Actor;
-use super::connections::holds;
+use super::simulate::holds;
 use crate::approval::{Kind, Request, RequestedBy, Status, next_step, summary};
 use crate::error::Result;
 use crate::guard::WantedScope;
@@ -20,14 +20,14 @@ pub struct TokenView {
     #[serde(flatten)]
     pub asking: RequestedBy,
     pub tool: Option<ToolId>,
-    /// For a grant, it is about the tool that the assistant was trying to use.
+    /// Whether the tool moves money. For a grant, that is the tool that the assistant was trying to use.
     pub money: bool,
     pub can_make_changes: bool,
     pub signer: Option<Signer>,
     pub scopes: Vec<WantedScope>,
     /// The wanted scopes that the person does not hold, and must ask an admin for.
     pub not_held: Vec<ScopeName>,
-    /// Left out of listings, once erased, and for anyone but the caller's person and those who may sign.
+    /// `None` in listings, after they are erased, and for anyone but the caller's person and those who may sign.
     pub arguments: Option<Arguments>,
     pub last_run: Option<LastRun>,
     pub may_decide: bool,
@@ -37,7 +37,7 @@ pub struct TokenView {
     pub summary: String,
     /// What the status means, and what to do next.
     pub message: &'static str,
-    /// The moment at which this view holds.
+    /// When this view was read.
     #[serde(skip)]
     pub now: Time,
 }
@@ -57,13 +57,13 @@ impl LastRun {
 }
 
 impl Actor<'_> {
-    /// A grant exists only for the person who made its connection.
+    /// Whether the actor may see the token. Only the person who made a connection sees its grants.
     pub fn sees(&self, token: &Token) -> bool {
         token.project == self.project.id
             && (token.request.kind() == Kind::Signature || token.person == self.member.person.id)
     }
 
-    /// Whether a signature's tool moves money, then or now, and so who must sign.
+    /// For a signature: whether its tool moves money, or did when it was requested, and so who must sign.
     pub fn signer_for(&self, tx: &Tx, token: &Token) -> Result<Option<(bool, Signer)>> {
         let Request::Signature { tool, money, .. } = &token.request else {
             return Ok(None);

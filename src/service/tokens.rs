@@ -92,7 +92,7 @@ impl Service {
                     views.push(actor.brief_view(tx, &token)?);
                 }
             }
-            // Last, so that no code is asked for, and spent, on what would fail anyway.
+            // The code is checked last, so that none is spent on a decision that would fail anyway.
             for (actor, takes_code) in decided.into_iter().filter(|_| *answer == Answer::Approve) {
                 match takes_code {
                     Some(purpose) => who.require_code(tx, &actor.member.person, purpose)?,
@@ -128,7 +128,7 @@ fn find<'a>(tx: &Tx, actors: &'a [Actor<'a>], typed: &TokenText) -> Result<(&'a 
 }
 
 impl Actor<'_> {
-    /// Writes the decision, and says what in it takes a code.
+    /// Writes the decision. If it takes a code, returns the reason in words.
     fn decide(&self, tx: &Tx, token: &mut Token, answer: &Answer) -> Result<Option<&'static str>> {
         let (kind, person) = (token.request.kind(), &self.member.person);
         let signer = self.signer_for(tx, token)?;

@@ -1,21 +1,19 @@
-//! Connections, their places in projects and the scopes granted there.
+//! Connections, their links to projects and the scopes granted there.
 
 use super::people::member;
 use super::values::wrapped_column;
 use super::{Member, PersonId, ProjectId, Tx};
 use crate::error::Result;
 use crate::model::{Digest, Name, ScopeName};
-use foldhash::HashMap;
 use rusqlite::Row;
 use rusqlite::types::FromSql;
 use std::collections::BTreeSet;
-use std::collections::hash_map::Entry;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ConnectionId(pub(super) i64);
 wrapped_column!(ConnectionId);
 
-/// A connection in one project, with its person's standing there now.
+/// A connection in one project, with its person's current role and scopes there.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Link {
     pub project: ProjectId,
@@ -54,7 +52,7 @@ impl Tx<'_> {
         self.maybe(sql, (project.key(), key), |row| row.try_into())
     }
 
-    /// One person's, or everyone's.
+    /// The project's connections: those of one person, or with `None` all of them.
     pub fn links(&self, project: ProjectId, of: Option<PersonId>) -> Result<Vec<Link>> {
         self.all(select_links!("AND c.person = coalesce(?2, c.person) ORDER BY c.key"), (project, of), link)
     }
@@ -134,25 +132,18 @@ impl Tx<'_> {
         Ok(self.maybe(sql, (link.project, link.connection), |row| row.get(0))?.unwrap_or_default())
     }
 
-    /// Each of those links, with what `judge` makes of its person and its scopes. It is asked once for all that are alike.
-    pub fn each_grant<T: Clone>(
+    /// As [`Self::links`], each with what `map` makes of its person and its granted scopes.
+    pub fn each_grant<T>(
         &self,
         project: ProjectId,
         of: Option<PersonId>,
-        judge: impl Fn(&Member, BTreeSet<ScopeName>) -> T,
+        map: impl Fn(&Member, BTreeSet<ScopeName>) -> T,
     ) -> Result<Vec<(Link, T)>> {
-        let mut judged = HashMap::default();
-        let with_verdict = |link: Link| {
-            let verdict = match judged.entry((link.member.person.id, self.grant(&link)?)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(place) => {
-                    let verdict = judge(&link.member, scopes(&place.key().1)?);
-                    place.insert(verdict)
-                }
-            };
-            Ok((link, T::clone(verdict)))
+        let with_value = |link: Link| {
+            let value = map(&link.member, self.granted(&link)?);
+            Ok((link, value))
         };
-        self.links(project, of)?.into_iter().map(with_verdict).collect()
+        self.links(project, of)?.into_iter().map(with_value).collect()
     }
 
     pub fn put_grant(&self, link: &Link, scopes: &BTreeSet<ScopeName>) -> Result<()> {
@@ -162,7 +153,7 @@ impl Tx<'_> {
     }
 }
 
-/// A name has no line break in it.
+/// A grant is stored with one scope on each line. No name holds a line break.
 fn scopes(grant: &str) -> Result<BTreeSet<ScopeName>> {
     let parse = |line: &str| ScopeName::column_result(line.into()).map_err(rusqlite::Error::from);
     Ok(grant.lines().map(parse).collect::<rusqlite::Result<_>>()?)

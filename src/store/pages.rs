@@ -11,7 +11,7 @@ pub struct Invitation {
     pub inviter: Person,
     pub project: ProjectId,
     pub expires_at: Time,
-    /// The login that awaits its first code, behind the digest of the browser that chose it.
+    /// The login that awaits its first code, with the digest of the cookie of the browser that chose it.
     pub begun: Option<(Digest, Login)>,
 }
 

@@ -14,7 +14,7 @@ impl Tx<'_> {
         self.run("UPDATE store SET clock = ?1", [self.now]).map(drop)
     }
 
-    /// Drops the marks left by a clock that ran ahead, which would otherwise block saves and codes until it is reached.
+    /// Resets times that a clock which ran ahead has left in the future. They would block saves and codes.
     pub fn forget_future(&self) -> Result<()> {
         self.run("UPDATE projects SET recent_saves = '[]'", [])?;
         self.run("UPDATE people SET last_try = ?1 WHERE last_try > ?1", [self.now])?;

@@ -25,7 +25,7 @@ pub struct Token {
 }
 
 impl Token {
-    /// A caller is a connection, else a person and an agent.
+    /// Identifies a caller: its connection if it has one, or else its person and agent.
     pub fn caller_key(project: ProjectId, connection: Option<ConnectionId>, person: PersonId, agent: &str) -> String {
         match connection {
             Some(connection) => format!("{}:{}", project.0, connection.0),
@@ -62,7 +62,7 @@ fn token(row: &Row) -> rusqlite::Result<Token> {
 }
 
 impl Tx<'_> {
-    /// The start of a token is not enough here.
+    /// Looks up a whole token. A prefix finds nothing.
     pub fn token(&self, whole: &TokenText) -> Result<Option<Token>> {
         self.maybe(select_tokens!("WHERE token = ?1"), [whole], token)
     }

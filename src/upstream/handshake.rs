@@ -16,7 +16,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(PartialEq, Eq)]
 enum Probe {
     Done,
-    /// The server exited or hung up at `server/discover`, as some legacy ones do. A fresh start with `initialize` may work.
+    /// The server exited or hung up at `server/discover`, as some legacy ones do. A fresh start with `initialize` may
+    /// work.
     Failed,
 }
 

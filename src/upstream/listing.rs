@@ -41,7 +41,8 @@ pub async fn fetch_tools(name: &Name, setup: &ServerSetup, log: Log) -> Result<T
 }
 
 impl Upstream {
-    /// Every page of the list. A tool with an illegal or repeated name, or an illegal header mark, is left out, with a note.
+    /// Every page of the list. A tool with an illegal or repeated name, or an illegal header mark, is left out, with
+    /// a note.
     pub async fn tools(&self) -> Result<Listing> {
         let limit = self.start_timeout();
         timeout(limit, self.pages()).await.unwrap_or_else(|_| Err(self.timed_out(limit)))

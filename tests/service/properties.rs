@@ -207,7 +207,7 @@ fn a_dry_run_equals_the_save_and_the_store_keeps_just_what_the_edit_made() {
 fn a_kept_list_is_what_asking_about_each_tool_gives_and_is_said_to_differ_just_when_it_does() {
     let mut shop = Shop::new();
     shop.connect_laptop();
-    let seat = shop.service.connection_named(&shop.who, &parse("laptop")).unwrap();
+    let connection = shop.service.connection_named(&shop.who, &parse("laptop")).unwrap();
     let mut roster = Arc::default();
     let mut look = |shop: &mut Shop| {
         let (stored, mut list, mut kept) = (shop.stored(), Vec::new(), Vec::new());
@@ -215,15 +215,15 @@ fn a_kept_list_is_what_asking_about_each_tool_gives_and_is_said_to_differ_just_w
             kept.push((wire.to_owned(), json.to_string()));
             true
         };
-        shop.service.list(seat, Arc::clone(&roster), None, note).unwrap();
+        shop.service.list(connection, Arc::clone(&roster), None, note).unwrap();
         for tool in Resolver::new(&stored).ids().filter(|tool| tool.connector.is_server()) {
             let show = |offer: &Offer| {
                 Ok(offer.definition()?.filter(|_| offer.is_listed()).map(|json| (offer.wire.into(), json.to_string())))
             };
-            list.extend(shop.service.offer(seat, &tool, show).unwrap().flatten());
+            list.extend(shop.service.offer(connection, &tool, show).unwrap().flatten());
         }
         assert_eq!(kept, list);
-        let view = shop.service.view(seat, &mut roster).unwrap();
+        let view = shop.service.view(connection, &mut roster).unwrap();
         (roster.clone(), view, list)
     };
     let (mut old, mut answers) = (look(&mut shop), [0; 2]);

@@ -33,23 +33,23 @@ impl Service {
     /// may be newer than this list, so it stays.
     pub fn report_tools(
         &mut self,
-        seat: ConnectionRef,
+        connection: ConnectionRef,
         account: &str,
         (id, server): (&ConnectorId, &ServerSetup),
         list: &ToolList,
         earlier: Digest,
     ) -> Result<()> {
-        let known = self.read(|tx| tx.reported_tools(seat.project, id))?;
+        let known = self.read(|tx| tx.reported_tools(connection.project, id))?;
         // An empty list may be the first, and that must be recorded.
         if !known.is_empty() && known == reported_tools(list) {
             return Ok(());
         }
         self.write(|tx| {
-            let asker = seat.requester(tx, account)?;
-            let before = tx.config(seat.project)?;
+            let requester = connection.requester(tx, account)?;
+            let before = tx.config(connection.project)?;
             // The owner may have replaced the command that gave this list.
             if before.server(id).ok().as_ref() != Some(server)
-                || report_digest(&tx.reported_tools(seat.project, id)?) != earlier
+                || report_digest(&tx.reported_tools(connection.project, id)?) != earlier
             {
                 return Ok(());
             }
@@ -57,12 +57,12 @@ impl Service {
             after.report(id, list);
             let events = changes(&before, &after).into_iter().map(|change| Event {
                 tool: change.tool.as_ref().map(ToString::to_string),
-                ..asker.event(EventKind::Change, change)
+                ..requester.event(EventKind::Change, change)
             });
-            tx.record(seat.project, events)?;
+            tx.record(connection.project, events)?;
             let update = PolicyUpdate { before, after, lists: vec![(id, list)] };
-            update.write(tx, seat.project)?;
-            name_tools(tx, seat.project, &update.after)
+            update.write(tx, connection.project)?;
+            name_tools(tx, connection.project, &update.after)
         })
     }
 

@@ -46,10 +46,10 @@ pub(super) fn wire_name(tx: &Tx, project: ProjectId, server: &Server, tool: &Too
 
 impl Service {
     /// The definition that the tool's server last reported.
-    pub fn definition_of(&mut self, seat: ConnectionRef, tool: &ToolId) -> Result<Option<Box<RawValue>>> {
+    pub fn definition_of(&mut self, connection: ConnectionRef, tool: &ToolId) -> Result<Option<Box<RawValue>>> {
         self.read(|tx| {
-            let digest = tx.reported_digest(seat.project, tool)?;
-            let definition = digest.map(|digest| tx.definition(seat.project, tool, digest)).transpose()?;
+            let digest = tx.reported_digest(connection.project, tool)?;
+            let definition = digest.map(|digest| tx.definition(connection.project, tool, digest)).transpose()?;
             Ok(definition.flatten().map(|definition| definition.json))
         })
     }
@@ -57,12 +57,12 @@ impl Service {
     /// `None` if the tool's server does not list it.
     pub fn offer<T>(
         &mut self,
-        seat: ConnectionRef,
+        connection: ConnectionRef,
         tool: &ToolId,
         show: impl Fn(&Offer) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.with_names(seat.project, |tx| {
-            let (project, link) = seat.load(tx)?;
+        self.with_names(connection.project, |tx| {
+            let (project, link) = connection.load(tx)?;
             let found = CallContext::load(tx, &project, Some(&link), &tool.clone().into(), None, None)?;
             Ok(match wire_name(tx, project.id, &found.server()?.server, &found.action.id)? {
                 Some(wire) => Some(Offer::new(tx, project.id, &wire, found.case()?).as_ref().map(&show).transpose()?),

@@ -88,7 +88,7 @@ impl Service {
 
 fn fields_of(definition: Option<&Definition>) -> Value {
     let Some(text) = definition.map(|definition| definition.json.get()) else { return serde_json::json!({}) };
-    // What cannot be taken apart is shown whole.
+    // A definition that does not parse is shown whole.
     serde_json::from_str(text).unwrap_or_else(|_| serde_json::json!({ "definition": text }))
 }
 

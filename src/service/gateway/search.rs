@@ -43,27 +43,28 @@ impl Service {
     /// The `most` best matches among the tools that the guard does not refuse outright.
     pub fn search<T>(
         &mut self,
-        seat: ConnectionRef,
+        connection: ConnectionRef,
         query: &str,
         most: usize,
         show: impl Fn(&Offer) -> Result<T>,
     ) -> Result<Vec<T>> {
         let query = query.trim().to_lowercase();
         let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(MOST_WORDS);
-        let query = Query { whole: &query, words: words.collect(), named: self.tool_named(seat.project, &query)? };
-        self.with_names(seat.project, |tx| best(tx, seat, &query, most, &show))
+        let query =
+            Query { whole: &query, words: words.collect(), named: self.tool_named(connection.project, &query)? };
+        self.with_names(connection.project, |tx| best(tx, connection, &query, most, &show))
     }
 }
 
 /// `None` if one of them has no wire name yet.
 fn best<T>(
     tx: &Tx,
-    seat: ConnectionRef,
+    connection: ConnectionRef,
     query: &Query,
     most: usize,
     show: impl Fn(&Offer) -> Result<T>,
 ) -> Result<Option<Vec<T>>> {
-    let (project, link) = seat.load(tx)?;
+    let (project, link) = connection.load(tx)?;
     let config = tx.config(project.id)?;
     let (resolver, policy) = (Resolver::new(&config), &config.policy);
     let access = ConnectionAccess::new(&project, &link, policy, tx.granted(&link)?);

@@ -39,38 +39,38 @@ pub struct View {
 }
 
 impl Service {
-    /// Brings `index` up to the same moment.
-    pub fn view(&mut self, seat: ConnectionRef, index: &mut Arc<ToolIndex>) -> Result<View> {
-        self.with_names(seat.project, |tx| View::take(tx, seat, index))
+    /// Reads the connection's view, and first rebuilds `index` if the project has changed since it was built.
+    pub fn view(&mut self, connection: ConnectionRef, index: &mut Arc<ToolIndex>) -> Result<View> {
+        self.with_names(connection.project, |tx| View::load(tx, connection, index))
     }
 
     /// Visits the listed tools that come after `last`, each with its wire name and its server's JSON, until `visit`
-    /// answers `false`. Gives the revision at which they are so.
+    /// answers `false`.
     pub fn list(
         &mut self,
-        seat: ConnectionRef,
+        connection: ConnectionRef,
         mut index: Arc<ToolIndex>,
         last: Option<&ToolId>,
         mut visit: impl FnMut(&ToolId, &str, &RawValue) -> bool,
-    ) -> Result<i64> {
-        self.with_names(seat.project, |tx| {
-            let Some(view) = View::take(tx, seat, &mut index)? else { return Ok(None) };
+    ) -> Result<()> {
+        self.with_names(connection.project, |tx| {
+            let Some(view) = View::load(tx, connection, &mut index)? else { return Ok(None) };
             for tool @ (_, Action { id, .. }) in index.tools_after(last) {
                 if let Some((wire, Some(digest))) = view.entry(tool)
-                    && let Some(definition) = tx.definition(seat.project, id, digest)?
+                    && let Some(definition) = tx.definition(connection.project, id, digest)?
                     && !visit(id, wire, &definition.json)
                 {
                     break;
                 }
             }
-            Ok(Some(view.revision))
+            Ok(Some(()))
         })
     }
 }
 
 impl ToolIndex {
     /// Whether any server has yet to say what its tools are.
-    pub fn has_gaps(&self) -> bool {
+    pub fn has_unlisted_servers(&self) -> bool {
         self.servers.values().any(|server| server.tools.is_empty())
     }
 
@@ -112,8 +112,8 @@ impl ToolIndex {
 
 impl View {
     /// `None` if a tool has no wire name yet.
-    fn take(tx: &Tx, seat: ConnectionRef, index: &mut Arc<ToolIndex>) -> Result<Option<Self>> {
-        let (project, link) = seat.load(tx)?;
+    fn load(tx: &Tx, connection: ConnectionRef, index: &mut Arc<ToolIndex>) -> Result<Option<Self>> {
+        let (project, link) = connection.load(tx)?;
         if index.revision != Some(project.revision) {
             let Some(rebuilt) = index.rebuilt(tx, &project)? else { return Ok(None) };
             *index = Arc::new(rebuilt);

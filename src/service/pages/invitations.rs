@@ -95,7 +95,7 @@ impl Service {
 
     /// Chooses the password, and makes a new authenticator key to go with it.
     pub fn begin_invited(&mut self, link: &Secret, browser: &Secret, password: &Secret) -> Result<()> {
-        // First, so that a made-up link costs no hash.
+        // The link is checked first, so that a made-up one costs no password hash.
         self.invitation(link, browser)?;
         let begun = Some((digest_of(browser), Login::new(hash_password(password)?, os::random()?)));
         self.write(|tx| tx.put_invitation(digest_of(link), &Invitation { begun, ..open_invitation(tx, link)? }))
@@ -126,7 +126,7 @@ impl Service {
     }
 }
 
-/// An inviter could use the link themselves, so they must own each project in which it would make them someone else.
+/// The inviter could use the link to sign in as `person`, so they must own every project that `person` is in.
 fn may_invite(tx: &Tx, inviter: &Person, person: &Person, project: ProjectId) -> Result<bool> {
     let mut owned = tx.memberships(inviter.id)?;
     owned.retain(|(_, access)| access.role == Role::Owner);

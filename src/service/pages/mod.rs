@@ -5,7 +5,7 @@ mod overview;
 mod sessions;
 
 pub use invitations::{InvitationView, Invited};
-pub use overview::{Permission, Standing};
+pub use overview::{ConnectionDetails, Permission};
 pub use sessions::{Credentials, Session};
 
 use crate::model::{Digest, Secret};

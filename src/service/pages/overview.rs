@@ -9,7 +9,7 @@ use crate::store::{Link, Tx};
 use std::collections::hash_map::{Entry, HashMap};
 
 /// A connection in one project.
-pub struct Standing {
+pub struct ConnectionDetails {
     pub view: ConnectionView,
     /// Every scope of the project.
     pub permissions: Vec<Permission>,
@@ -18,13 +18,13 @@ pub struct Standing {
 pub struct Permission {
     pub scope: WantedScope,
     pub granted: bool,
-    /// By the connection's person.
+    /// Whether the connection's person holds it.
     pub held: bool,
 }
 
 impl Service {
-    /// The person's own, and all in the projects that they own: one for each connection and project, in order of name.
-    /// Gives `count` of them from the place `from`, and how many there are.
+    /// The person's own connections, and all those in projects that they own, by name and then project.
+    /// Returns `count` of them, starting at index `from`, and the total.
     pub fn managed_connections(
         &mut self,
         who: &Who,
@@ -66,9 +66,9 @@ impl Service {
     }
 
     /// Empty alike for a connection that does not exist and for one that the person does not manage.
-    pub fn standings(&mut self, who: &Who, name: &Name) -> Result<Vec<Standing>> {
+    pub fn connection_details(&mut self, who: &Who, name: &Name) -> Result<Vec<ConnectionDetails>> {
         self.read(|tx| {
-            let mut standings = Vec::new();
+            let mut all_details = Vec::new();
             for (actor, link) in managed(tx, who, name)? {
                 let policy = tx.policy(actor.project.id)?;
                 let scopes = policy.all_scopes();
@@ -78,10 +78,10 @@ impl Service {
                     granted: view.scopes.contains(&scope.name),
                     held: link.member.access.holds(scope),
                 });
-                standings.push(Standing { permissions: permissions.collect(), view });
+                all_details.push(ConnectionDetails { permissions: permissions.collect(), view });
             }
-            standings.sort_by(|a, b| a.view.project.cmp(&b.view.project));
-            Ok(standings)
+            all_details.sort_by(|a, b| a.view.project.cmp(&b.view.project));
+            Ok(all_details)
         })
     }
 }

@@ -18,14 +18,14 @@ pub struct Credentials<'a> {
     pub code: &'a str,
 }
 
-/// A sign-in that held when it was looked up. Look it up again for each request.
+/// A sign-in that was valid when it was looked up. Look it up again for each request.
 pub struct Session {
     person: Person,
     account: String,
     digest: Digest,
     life: SessionLifecycle,
     proof: Proof,
-    /// Known only to the store. Unlike the cookie, what is made from it is not sent to other ports.
+    /// The seed of the page key. It takes the store's own key to compute, so the cookie does not give it away.
     key: Digest,
     /// When it was looked up.
     pub now: Time,
@@ -63,7 +63,8 @@ impl Service {
                 .hint("each code works once, so wait for the next one")
         };
         let name: Name = given.name.parse().map_err(|_| wrong())?;
-        // Counted apart from codes, so that a stranger who knows a name cannot hold up that person's commands.
+        // Sign-in tries are counted apart from tries at codes, so that a stranger who knows a name cannot hold up
+        // that person's commands.
         let (key, person, hash) = self.write(|tx| {
             let key = tries_key(tx, &name)?;
             tx.forget_sign_in_tries_before(tx.now.plus_seconds(-TRIES_KEPT_SECONDS))?;
@@ -119,7 +120,7 @@ impl Service {
         })
     }
 
-    /// Decides one request. A token is approved only once, so the code of the sign-in needs no mark when it is used.
+    /// Decides one request. The sign-in's code counts here if the person signed in on the way to this request.
     pub fn answer_in(&mut self, session: &Session, token: &TokenText, answer: &Answer, code: &str) -> Result<()> {
         let proof = if session.covers(token) { Proof::Code(Verified(session.person.id)) } else { session.proof };
         self.with_code(&mut acting(&session.person, &session.account, proof), code, |service, who| {
