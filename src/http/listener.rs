@@ -85,24 +85,32 @@ impl Listener {
     }
 
     async fn answer(&self, request: Request<Incoming>, peer: SocketAddr) -> Response {
-        let public_url = self.store.run(|service| service.public_url()).await;
-        let own = public_url.map(|url| OwnAddresses::new(url.as_deref(), self.address));
         match self.mcp.as_ref().filter(|_| request.uri().path().starts_with("/mcp/")) {
-            Some(endpoint) => answer_mcp(endpoint, own, request).await.unwrap_or_else(Refusal::into_response),
+            Some(endpoint) => self.answer_mcp(endpoint, request).await.unwrap_or_else(Refusal::into_response),
             None => {
-                let page = self.answer_page(own, request, peer).await;
+                let page = self.answer_page(request, peer).await;
                 page.unwrap_or_else(|error| pages::error_response(&error)).map(response::whole_body)
             }
         }
     }
 
-    async fn answer_page(
-        &self,
-        own: Result<OwnAddresses>,
-        request: Request<Incoming>,
-        peer: SocketAddr,
-    ) -> Result<hyper::Response<String>> {
-        let (own, headers) = (own?, request.headers());
+    async fn own_addresses(&self) -> Result<OwnAddresses> {
+        Ok(OwnAddresses::new(self.store.run(|service| service.public_url()).await?.as_deref(), self.address))
+    }
+
+    async fn answer_mcp(&self, endpoint: &Endpoint, request: Request<Incoming>) -> Result<Response, Refusal> {
+        let headers = request.headers();
+        let admits = |own: OwnAddresses| own.host(headers).min(own.origin(headers)) >= Nearness::OtherPort;
+        // Loopback is admitted whatever the public URL is, so the store is read only for other hosts.
+        if !admits(OwnAddresses::new(None, self.address)) && !admits(self.own_addresses().await?) {
+            let message = "the Host or Origin is neither loopback nor the public_url";
+            return Err(Refusal::new(StatusCode::FORBIDDEN, message));
+        }
+        endpoint.answer(request).await
+    }
+
+    async fn answer_page(&self, request: Request<Incoming>, peer: SocketAddr) -> Result<hyper::Response<String>> {
+        let (own, headers) = (self.own_addresses().await?, request.headers());
         if own.host(headers) < Nearness::Own {
             return Err(Error::refused(Code::WrongHost, "these pages are not served under this address")
                 .hint("an owner sets it with: permitctl project set public_url https://HOST"));
@@ -117,16 +125,4 @@ impl Listener {
         let cookies = own.cookie_policy(headers);
         self.pages.answer(PageRequest::read(request, peer.ip(), cookies).await?).await
     }
-}
-
-async fn answer_mcp(
-    endpoint: &Endpoint,
-    own: Result<OwnAddresses>,
-    request: Request<Incoming>,
-) -> Result<Response, Refusal> {
-    let own = own?;
-    if own.host(request.headers()).min(own.origin(request.headers())) < Nearness::OtherPort {
-        return Err(Refusal::new(StatusCode::FORBIDDEN, "the Host or Origin is neither loopback nor the public_url"));
-    }
-    endpoint.answer(request).await
 }
