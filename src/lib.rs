@@ -9,6 +9,7 @@
 //! - [`analysis`]: edits, changes, checks and policy tests. Pure, like all below it.
 //! - [`guard`], [`approval`]: the decision, and the life of a token.
 //! - [`config`]: a project's [`policy`] (what the owner wrote), [`inventory`] (what servers reported) and [`credentials`].
+//! - [`shell`]: the commands of a shell line, and what each reads, writes and runs.
 //! - [`model`]: validated names and values.
 //!
 //! The command line is the product's contract; this library's items may change in any release.
@@ -32,5 +33,6 @@ pub mod policy;
 pub mod policy_file;
 pub mod protocol;
 pub mod service;
+pub mod shell;
 pub mod store;
 pub mod upstream;

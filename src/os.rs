@@ -1,6 +1,9 @@
 //! What permitctl asks of the operating system. Code for Unix alone lives here and nowhere else.
 
+mod local_files;
 pub mod process;
+
+pub use local_files::LocalFiles;
 
 use crate::error::{Code, Error, Result};
 use std::fs::{DirBuilder, File, OpenOptions};
