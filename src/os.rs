@@ -1,9 +1,11 @@
 //! What permitctl asks of the operating system. Code for Unix alone lives here and nowhere else.
 
 mod local_files;
+mod machine;
 pub mod process;
 
 pub use local_files::LocalFiles;
+pub use machine::LocalMachine;
 
 use crate::error::{Code, Error, Result};
 use std::fs::{DirBuilder, File, OpenOptions};

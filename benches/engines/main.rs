@@ -7,9 +7,8 @@ mod workload;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
-use support::{Job, PERMITCTL, figure, race};
+use support::{Job, PERMITCTL, figure, install_opa, install_peer, race};
 use workload::Workload;
 
 const CALLS: usize = 100_000;
@@ -57,23 +56,8 @@ fn main() -> Result<()> {
 
 impl Peers {
     fn install() -> Result<Self> {
-        let home = std::path::absolute(std::env::var_os("PERMITCTL_PEERS").unwrap_or("target/peers".into()))?;
-        let ensure_installed = |name: &str, line: &[&str]| {
-            let program = home.join(name).join("bin").join(name);
-            if !program.exists() {
-                let status =
-                    Command::new(line[0]).args(&line[1..]).arg(home.join(name)).stdout(std::io::stderr()).status();
-                ensure!(
-                    status.with_context(|| format!("{} is needed to install {name}", line[0]))?.success(),
-                    "cannot install {name}"
-                );
-            }
-            Ok(program)
-        };
-        Ok(Self {
-            opa: ensure_installed("opa", &["micromamba", "create", "-y", "-c", "conda-forge", "opa", "-p"])?,
-            cedar: ensure_installed("cedar", &["cargo", "install", "cedar-policy-cli", "--locked", "--root"])?,
-        })
+        let cedar = install_peer("cedar", &["cargo", "install", "cedar-policy-cli", "--locked", "--root"])?;
+        Ok(Self { opa: install_opa()?, cedar })
     }
 }
 

@@ -69,6 +69,7 @@ impl Size {
                 each - 1
             )?;
         }
+        writeln!(file, "[rules.r0]\ntool = 'slack/*'\nstate = 'ask'\nwhen.channel = 'general'")?;
         fs::write(
             folder.join("changed.toml"),
             file.replace("job_1 = { level = 'write'", "job_1 = { state = 'off', level = 'write'"),
@@ -215,7 +216,10 @@ impl Filled {
         connection: Option<&Name>,
     ) -> Result<permitctl::service::Authorization> {
         let (service, who) = self.open()?;
-        Ok(service.authorize(Origin::Person { who, connection }, Call { tool, arguments, agent: None, relay: None })?)
+        Ok(service.authorize(
+            Origin::Person { who, connection },
+            Call { tool, arguments, agent: None, cwd: None, relay: None },
+        )?)
     }
 
     /// Arguments that no earlier request had.

@@ -82,6 +82,24 @@ impl Job {
     }
 }
 
+/// A peer's program, which `line` installs into the folder that is added to it, unless it is there already.
+pub fn install_peer(name: &str, line: &[&str]) -> Result<PathBuf> {
+    let home = std::path::absolute(std::env::var_os("PERMITCTL_PEERS").unwrap_or("target/peers".into()))?.join(name);
+    let program = home.join("bin").join(name);
+    if !program.exists() {
+        let status = Command::new(line[0]).args(&line[1..]).arg(home).stdout(std::io::stderr()).status();
+        ensure!(
+            status.with_context(|| format!("{} is needed to install {name}", line[0]))?.success(),
+            "cannot install {name}"
+        );
+    }
+    Ok(program)
+}
+
+pub fn install_opa() -> Result<PathBuf> {
+    install_peer("opa", &["micromamba", "create", "-y", "-c", "conda-forge", "opa", "-p"])
+}
+
 /// `VmRSS` or `VmHWM` of a running process.
 pub fn megabytes_of(process: &Child, field: &str) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id()))?;

@@ -4,7 +4,7 @@ use crate::model::text::joined;
 use crate::model::{Name, ToolId};
 use serde::Serialize;
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -69,8 +69,11 @@ pub fn hide_transport(key: &str, before: &mut Value, after: &mut Value) {
     }
 }
 
-/// "ask -> allow", or for two lists, "+added -removed". Not yet escaped.
+/// "ask -> allow". For two lists, "+added -removed", and for two tables, each key that differs. Not yet escaped.
 pub fn transition(before: &Value, after: &Value) -> String {
+    if before.is_object() && after.is_object() && before != after {
+        return differing_keys("", before, after).join("; ");
+    }
     if let (Value::Array(old), Value::Array(new)) = (before, after) {
         let [old, new] = [old, new].map(|items| items.iter().map(in_words).collect::<BTreeSet<_>>());
         let steps = new
@@ -82,6 +85,15 @@ pub fn transition(before: &Value, after: &Value) -> String {
             .unwrap_or_else(|| joined(new));
     }
     format!("{} -> {}", in_words(before), in_words(after))
+}
+
+fn differing_keys(path: &str, before: &Value, after: &Value) -> Vec<String> {
+    let (Value::Object(old), Value::Object(new)) = (before, after) else {
+        return vec![format!("{}: {}", path.trim_end_matches('.'), transition(before, after))];
+    };
+    let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+    let changed = keys.filter(|key| before[key] != after[key]);
+    changed.flat_map(|key| differing_keys(&format!("{path}{key}."), &before[key], &after[key])).collect()
 }
 
 fn in_words(value: &Value) -> String {
@@ -96,4 +108,12 @@ fn in_words(value: &Value) -> String {
         }
         other => other.to_string(),
     }
+}
+
+pub(super) fn differing<'a, K: Ord, V: PartialEq>(
+    before: &'a BTreeMap<K, V>,
+    after: &'a BTreeMap<K, V>,
+) -> impl Iterator<Item = (&'a K, Option<&'a V>, Option<&'a V>)> {
+    let keys: BTreeSet<&K> = before.keys().chain(after.keys()).collect();
+    keys.into_iter().map(|key| (key, before.get(key), after.get(key))).filter(|(_, old, new)| old != new)
 }

@@ -2,8 +2,9 @@
 //!
 //! Each type is taken apart field by field, so that a new field does not compile until it is classified here.
 
-use super::change::Change;
+use super::change::{Change, differing};
 use super::decisions::{Callers, DecisionChange};
+use super::rules::rule_changes;
 use super::tool_changes::tool_changes;
 use crate::config::Config;
 use crate::credentials::ServerSetup;
@@ -13,7 +14,7 @@ use crate::model::{ConnectorId, Name, ScopeKind, ScopeName, ScopeSpec, ToolId};
 use crate::policy::{Agent, Policy, Server, Settings};
 use serde::Serialize;
 use serde_json::json;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Diff {
@@ -33,7 +34,7 @@ pub fn compare(before: &Config, after: &Config, grants: &[BTreeSet<ScopeName>]) 
     let configs = [before, after];
     // The inventory is compared with each tool, and the credentials with each server.
     let [before, after] = configs.map(|Config { policy, inventory: _, credentials: _ }| policy);
-    let Policy { settings, connectors: _, scopes, agents: _, tests } = before;
+    let Policy { settings, connectors: _, scopes, agents: _, rules: _, tests } = before;
     let mut changes = setting_changes(settings, &after.settings, grants);
     for (name, _, _) in differing(scopes, &after.scopes) {
         let [old, new] = [before, after].map(|policy| policy.known_scope(name).map(|scope| scope.spec));
@@ -56,6 +57,7 @@ pub fn compare(before: &Config, after: &Config, grants: &[BTreeSet<ScopeName>]) 
     for (name, old, new) in differing(&old_agents, &new_agents) {
         changes.extend(agent_changes(name, old.copied(), new.copied(), old_agents[&Agent::default_name()]));
     }
+    changes.extend(rule_changes(configs[0], configs[1]));
     for (name, old, new) in differing(tests, &after.tests) {
         changes.push(Change::new(format!("tests.{name}"), old, new, old.is_some()));
     }
@@ -78,21 +80,13 @@ fn unexplained_by(changes: &[Change]) -> impl Fn(&DecisionChange) -> bool + use<
     let widening = || changes.iter().filter(|change| change.widens);
     let names: BTreeSet<Name> = widening().filter_map(|change| Some(change.tool.as_ref()?.name.clone())).collect();
     let has_general =
-        widening().any(|change| ["agents.", "settings."].iter().any(|table| change.key.starts_with(table)));
+        widening().any(|change| ["agents.", "settings.", "rules."].iter().any(|table| change.key.starts_with(table)));
     move |decision| decision.widens && !has_general && !names.contains(&decision.tool.name)
 }
 
 fn as_change(decision: &DecisionChange) -> Change {
     let change = Change::new(format!("{}.decision", decision.tool), decision.before, decision.after, true);
     Change { tool: Some(decision.tool.clone()), ..change.detail(format!("for {}", joined(&decision.agents))) }
-}
-
-fn differing<'a, K: Ord, V: PartialEq>(
-    before: &'a BTreeMap<K, V>,
-    after: &'a BTreeMap<K, V>,
-) -> impl Iterator<Item = (&'a K, Option<&'a V>, Option<&'a V>)> {
-    let keys: BTreeSet<&K> = before.keys().chain(after.keys()).collect();
-    keys.into_iter().map(|key| (key, before.get(key), after.get(key))).filter(|(_, old, new)| old != new)
 }
 
 fn setting_changes(old: &Settings, new: &Settings, grants: &[BTreeSet<ScopeName>]) -> Vec<Change> {

@@ -1,8 +1,8 @@
-//! Which decisions differ between two policies, and for which agents.
+//! Which decisions differ between two policies, and for which agents. Rules count only if they hold for every call.
 
-use crate::guard::{Action, Caller, Decision, decide};
+use crate::guard::{Action, Caller, Decision, RuleIndex, decide};
 use crate::model::{ConnectorId, Name, Ruling, Signer, ToolId, ToolRef};
-use crate::policy::{Agent, Policy};
+use crate::policy::{Agent, Policy, Rule};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -31,34 +31,52 @@ struct Profile<'p> {
 pub(super) struct Callers<'p> {
     policies: [&'p Policy; 2],
     profiles: Vec<Profile<'p>>,
+    /// Each policy's rules without conditions, and those of them that the other policy lacks.
+    rules: [RuleIndex<'p>; 2],
+    changed_rules: RuleIndex<'p>,
+}
+
+fn plain_rules(policy: &Policy) -> impl Iterator<Item = (&Name, &Rule)> {
+    policy.rules.iter().filter(|(_, rule)| rule.holds_always())
 }
 
 impl<'p> Callers<'p> {
     pub fn of(before: &'p Policy, after: &'p Policy) -> Self {
         let new = after.all_agents();
+        let changed = [(before, after), (after, before)]
+            .into_iter()
+            .flat_map(|(policy, other)| plain_rules(policy).filter(|(name, rule)| other.rules.get(name) != Some(rule)));
+        let both = plain_rules(before).chain(plain_rules(after));
+        let by_agent: Vec<&Rule> = both.map(|(_, rule)| rule).filter(|rule| rule.agents.is_some()).collect();
         let mut places = foldhash::HashMap::default();
         let mut profiles: Vec<Profile> = Vec::new();
         for (name, old) in before.all_agents() {
             if let Some(agents) = new.get(&name).map(|new| [old, *new]) {
-                let place = *places.entry(agents).or_insert(profiles.len());
+                let covered: Vec<_> = by_agent.iter().map(|rule| rule.covers_agent(Some(&name))).collect();
+                let place = *places.entry((agents, covered)).or_insert(profiles.len());
                 if place == profiles.len() {
                     profiles.push(Profile { agents, is_edited: agents[0] != agents[1], names: Vec::new() });
                 }
                 profiles[place].names.push(name);
             }
         }
-        Self { policies: [before, after], profiles }
+        let rules = [before, after].map(|policy| RuleIndex::new(plain_rules(policy)));
+        Self { policies: [before, after], profiles, rules, changed_rules: RuleIndex::new(changed) }
     }
 
     /// How the decisions on one action differ, if both policies know it.
     pub fn changes(&self, old: Option<&Action>, new: Option<&Action>) -> Vec<DecisionChange> {
         let ([before, after], Some(old), Some(new)) = (self.policies, old, new) else { return Vec::new() };
-        let is_same = old == new && before.settings.signer(old.money) == after.settings.signer(new.money);
+        let is_same = old == new
+            && before.settings.signer(old.money) == after.settings.signer(new.money)
+            && self.changed_rules.for_any_agent(new).is_empty();
         let mut moves: Vec<([Decision; 2], Vec<&Profile>)> = Vec::new();
         for profile in self.profiles.iter().filter(|profile| profile.is_edited || !is_same) {
+            let verdict =
+                |side: usize, action| self.rules[side].reaching(action, profile.names.first()).certain_verdict();
             let pair = [
-                decide(old, Caller::agent(profile.agents[0]), &before.settings),
-                decide(new, Caller::agent(profile.agents[1]), &after.settings),
+                decide(old, Caller::agent(profile.agents[0]), verdict(0, old), &before.settings),
+                decide(new, Caller::agent(profile.agents[1]), verdict(1, new), &after.settings),
             ];
             match moves.iter_mut().find(|(known, _)| known.map(outcome) == pair.map(outcome)) {
                 Some((_, profiles)) => profiles.push(profile),

@@ -1,6 +1,7 @@
 //! Every way to edit a policy by command, as a pure function from one policy to the next.
 
 use super::forbids::{check_forbids, names_a_known_tool};
+use super::rules::{RuleEdit, misses_gateway, refuse_orphaned_rules};
 use crate::config::Config;
 use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, Result};
@@ -33,6 +34,8 @@ pub enum Edit {
         unforbid: Vec<Pattern>,
     },
     RemoveAgent(Name),
+    Rule(RuleEdit),
+    RemoveRule(Name),
     AddServer {
         id: ConnectorId,
         server: ServerSetup,
@@ -130,6 +133,12 @@ impl Edit {
                 policy.agents.insert(name, agent);
             }
             Self::RemoveAgent(name) => remove_agent(policy, name)?,
+            Self::Rule(edit) => {
+                let rule = edit.apply(stored)?;
+                notes.extend(misses_gateway(&rules, &rule));
+                policy.rules.insert(edit.name.clone(), rule);
+            }
+            Self::RemoveRule(name) => _ = policy.rules.remove(before.rule(name)?.0),
             Self::AddServer { id, server, list } => {
                 if before.connectors.contains_key(id) {
                     return Err(Error::input(Code::AlreadyExists, format!("the server {} already exists", id.name()))
@@ -153,6 +162,9 @@ impl Edit {
             Self::RemoveServer(id) => remove_server(&mut config, &rules, id)?,
         }
         config.policy.tidy();
+        if matches!(self, Self::RemoveAgent(_) | Self::RemoveServer(_)) {
+            refuse_orphaned_rules(stored, &config)?;
+        }
         Ok((config, notes))
     }
 }

@@ -14,7 +14,7 @@ pub fn check_forbids(rules: &Resolver, pattern: &Pattern) -> Result<Option<Strin
         return Ok(idle.then(|| {
             format!(
                 "the forbids entry '{pattern}' matches no known tool yet; \
-                 forbids match the names of tools, so a file or another argument takes a rule"
+                 forbids match the names of tools, so a file or another argument takes a rule: see `permitctl rule add --help`"
             )
         }));
     };

@@ -48,7 +48,8 @@ pub fn lints(rules: &Resolver) -> Vec<Lint> {
         open.extend(connector.is_server().then(|| rules.action(&connector.tool(&Name::fixed("(any tool)")))).flatten());
     }
     for (name, agent) in policy.agents.iter().filter(|(_, agent)| agent.is_autonomous()) {
-        let runs = |tool: &&Action| decide(tool, Caller::agent(agent), &policy.settings).row == Reason::Autonomous;
+        let runs =
+            |tool: &&Action| decide(tool, Caller::agent(agent), None, &policy.settings).row == Reason::Autonomous;
         let examples: Vec<_> = open.iter().filter(runs).take(3).map(|tool| &tool.id).collect();
         found.extend((!examples.is_empty()).then(|| Lint {
             code: Code::AutonomousUnclassified,

@@ -9,6 +9,8 @@ mod forbids;
 mod lints;
 mod policy_tests;
 mod proposal;
+mod review;
+mod rules;
 mod tally;
 mod tool_changes;
 
@@ -21,4 +23,6 @@ pub use forbids::check_forbids;
 pub use lints::{ACCEPTABLE, Lint, Subject, lints};
 pub use policy_tests::TestRunner;
 pub use proposal::Proposal;
+pub use review::Review;
+pub use rules::{Example, RuleChecker, RuleEdit, Shown, examples, free_fields};
 pub use tally::Tally;

@@ -80,6 +80,7 @@ impl Proposal {
             }
             policy.scopes.insert(name, scope);
         }
+        policy.rules.extend(written.rules);
         policy.tests.extend(written.tests);
         for (name, agent) in written.agents {
             let kept = policy.agents.entry(name.clone()).or_default();

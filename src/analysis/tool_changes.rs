@@ -77,7 +77,7 @@ fn is_wider(old: &Action, new: &Action) -> bool {
     AGENTS
         .iter()
         .map(Caller::agent)
-        .any(|caller| decide(new, caller, &SETTINGS).is_wider_than(decide(old, caller, &SETTINGS)))
+        .any(|caller| decide(new, caller, None, &SETTINGS).is_wider_than(decide(old, caller, None, &SETTINGS)))
 }
 
 /// One tool that both policies know.

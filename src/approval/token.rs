@@ -35,8 +35,16 @@ pub struct RequestedBy {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub enum Request {
-    Signature { tool: ToolId, money: bool, can_make_changes: bool },
+    Signature { tool: ToolId, money: bool, can_make_changes: bool, asked_by: Option<AskedBy> },
     Grant { tool: Option<ToolId>, scopes: Vec<WantedScope> },
+}
+
+/// The rule that made a call ask.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AskedBy {
+    pub rule: Name,
+    /// A sentence that names the rule. It holds no value of the call.
+    pub why: String,
 }
 
 /// Where a token is in its life.

@@ -10,7 +10,10 @@ pub fn summary(asking: &RequestedBy, project: &Name, request: &Request) -> Strin
         None => format!("{person}'s agent \"{agent}\""),
     };
     match request {
-        Request::Signature { tool, .. } => format!("{asker} asks to run {tool} once in {project}."),
+        Request::Signature { tool, asked_by, .. } => {
+            let why = asked_by.as_ref().map(|by| format!(" It needs a signature because {}.", by.why));
+            format!("{asker} asks to run {tool} once in {project}.{}", why.unwrap_or_default())
+        }
         Request::Grant { tool: Some(tool), .. } => {
             format!("{asker} was trying to use {tool} in {project}, and asks for more permission.")
         }

@@ -34,8 +34,9 @@ impl Args {
         })?;
         if cx.out.format == Format::Table && !self.how.yes {
             let (service, who) = cx.service()?;
-            let decisions = service.diff(who, &proposal, self.merge)?.decisions;
-            diff::show_decisions(&mut cx.out, &decisions);
+            let review = service.diff(who, &proposal, self.merge)?;
+            diff::show_decisions(&mut cx.out, &review.diff.decisions);
+            diff::show_examples(&mut cx.out, &review);
         }
         let how = ApplyOptions { merge: self.merge, force: self.force };
         cx.save_confirmed(self.how, |service, who, commit| service.apply(who, &proposal, how, commit))

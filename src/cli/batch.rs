@@ -3,14 +3,16 @@
 use super::shared::{Context, Done, Exit, error_json};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
-use crate::guard::{Pause, Resolver};
+use crate::guard::{Pause, Resolver, Usage};
 use crate::model::text::{counted, harmless_json};
-use crate::model::{Name, limits, unknown};
-use crate::os;
-use crate::service::{self, ConnectionAccess, Query, simulate};
-use std::collections::BTreeMap;
+use crate::model::{Arguments, Name, limits, unknown};
+use crate::os::{self, LocalMachine};
+use crate::service::{self, ConnectionAccess, Query, Simulated, simulate};
+use serde_json::value::RawValue;
+use std::collections::{BTreeMap, btree_map::Entry};
 use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +21,8 @@ struct Line {
     agent: Option<String>,
     autonomy: Option<String>,
     connection: Option<String>,
+    args: Option<Box<RawValue>>,
+    cwd: Option<PathBuf>,
 }
 
 /// The project at one moment.
@@ -29,6 +33,15 @@ struct Snapshot {
     pauses: Vec<Pause>,
     /// Read only once a line names a connection.
     assistants: Option<BTreeMap<Name, ConnectionAccess>>,
+}
+
+/// What rules have asked about files and counts. It is dropped whenever more input is read, so it stays small and fresh.
+#[derive(Default)]
+struct Facts {
+    /// By the caller's folder.
+    machines: BTreeMap<Option<PathBuf>, LocalMachine>,
+    /// By connection and agent.
+    usage: BTreeMap<(Option<Name>, Option<Name>), Rc<Usage>>,
 }
 
 struct Input {
@@ -93,8 +106,8 @@ impl Input {
     }
 }
 
-/// `None` for a blank line.
-fn parse(line: &[u8]) -> Result<Option<Query>> {
+/// The query and the caller's folder. `None` for a blank line.
+fn parse(line: &[u8]) -> Result<Option<(Query, Option<PathBuf>)>> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let line = line.strip_suffix(b"\n").map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line));
     if line.len() > limits::BATCH_LINE_BYTES {
@@ -115,12 +128,14 @@ fn parse(line: &[u8]) -> Result<Option<Query>> {
     }
     let line: Line = serde_json::from_str(text)
         .map_err(|cause| invalid(cause.to_string().replace(" at line 1 column", " at column")))?;
-    Ok(Some(Query {
+    let query = Query {
         tool: line.tool.parse()?,
         agent: line.agent.map(|name| name.parse()).transpose()?,
         autonomy: line.autonomy.map(|word| word.parse()).transpose()?,
         connection: line.connection.map(|name| name.parse()).transpose()?,
-    }))
+        arguments: line.args.map(Arguments::new).transpose()?,
+    };
+    Ok(Some((query, line.cwd)))
 }
 
 impl Snapshot {
@@ -142,11 +157,13 @@ impl Snapshot {
     /// Answers until the input ends, or until it needs a new snapshot: then says whether that needs connections.
     fn answer_lines(&self, cx: &mut Context, input: &mut Input, bad_lines: &mut usize) -> Result<Option<bool>> {
         let rules = Resolver::new(&self.config);
+        let mut facts = Facts::default();
         while !cx.out.is_closed() {
             // A program at the other end of a pipe gets its answers, and then the permissions as they are by then.
             let waits = !input.held && input.must_wait();
             if waits {
                 cx.out.flush();
+                facts = Facts::default();
             }
             if !input.advance()? {
                 break;
@@ -157,13 +174,13 @@ impl Snapshot {
             }
             let answer = match parse(&input.line) {
                 Ok(None) => continue,
-                Ok(Some(query))
+                Ok(Some((query, _)))
                     if query.connection.is_some() && self.assistants.is_none() && self.revision.is_some() =>
                 {
                     input.held = true;
                     return Ok(Some(true));
                 }
-                Ok(Some(query)) => self.answer(&rules, &query),
+                Ok(Some((query, cwd))) => self.answer(cx, &rules, &query, cwd, &mut facts),
                 Err(error) => Err(error),
             };
             match answer {
@@ -179,12 +196,31 @@ impl Snapshot {
         Ok(None)
     }
 
-    fn answer(&self, rules: &Resolver, query: &Query) -> Result<String> {
+    fn answer(
+        &self,
+        cx: &mut Context,
+        rules: &Resolver,
+        query: &Query,
+        cwd: Option<PathBuf>,
+        facts: &mut Facts,
+    ) -> Result<String> {
         let assistant = query.connection.as_ref().map(|name| {
             let known = self.assistants.as_ref().ok_or_else(connection_needs_store)?;
             known.get(name).ok_or_else(|| unknown(Code::UnknownConnection, "connection", name.as_str(), known.keys()))
         });
-        simulate(rules, query, assistant.transpose()?, &self.pauses, |case| as_line(&case.report(case.decide())))
+        let machine = facts.machines.entry(cwd).or_insert_with_key(|cwd| LocalMachine::new(cwd.as_deref()));
+        let usage = |agent: Option<&Name>| match facts.usage.entry((query.connection.clone(), agent.cloned())) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(_) if self.revision.is_none() => Ok(Rc::default()),
+            Entry::Vacant(slot) => {
+                let (service, who) = cx.service()?;
+                Ok(slot
+                    .insert(service.usage(who, query.connection.as_ref(), agent, &self.config.policy)?.into())
+                    .clone())
+            }
+        };
+        let show = |Simulated { case, .. }: &Simulated| as_line(&case.report(case.decide()));
+        simulate(rules, query, assistant.transpose()?, &self.pauses, machine, usage, show)
     }
 }
 

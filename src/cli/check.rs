@@ -16,6 +16,9 @@ pub struct Args {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    /// Fail unless each policy holds every rule and test of this file, unchanged
+    #[arg(long, value_name = "FILE")]
+    baseline: Vec<PathBuf>,
 }
 
 impl Args {
@@ -24,8 +27,11 @@ impl Args {
         if self.files.is_empty() {
             self.files.push(policy_file::DEFAULT_NAME.into());
         }
-        let checked =
-            self.files.iter().map(|path| policy_file::read(path, Depth::Everything)).collect::<Result<Vec<_>, _>>()?;
+        let check = |path: &PathBuf| {
+            let mut checked = policy_file::read(path, Depth::Everything)?;
+            self.baseline.iter().try_for_each(|baseline| checked.hold_to(baseline)).map(|()| checked)
+        };
+        let checked = self.files.iter().map(check).collect::<Result<Vec<_>, _>>()?;
         let findings: Vec<&Finding> = checked.iter().flat_map(|file| &file.findings).collect();
         let tests = || checked.iter().flat_map(|file| &file.tests);
         let passed = tests().filter(|(_, passed)| *passed).count();

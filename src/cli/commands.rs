@@ -4,7 +4,7 @@ use super::shared::{Context, Done, EXIT_CODES, Global, complete};
 use super::{
     agent, apply, backup, check, classify, completions, connection, connectors, diff, edit, enroll, guard, history,
 };
-use super::{matrix, member, pause, project, scopes, serve, server, set, simulate, token, tools};
+use super::{matrix, member, pause, project, rule, scopes, serve, server, set, simulate, token, tools};
 
 #[derive(clap::Parser)]
 #[command(
@@ -67,6 +67,12 @@ pub enum Command {
         "classify files --from-hints",
     ))]
     Classify(classify::Args),
+    /// Manage rules, which give a state to some calls of a tool
+    #[command(subcommand, after_help = examples!(
+        "rule add small-refunds --tool stripe/refunds.create --state allow --when 'amount = { min = 1, max = 5000 }'",
+        "rule list",
+    ))]
+    Rule(rule::Command),
     /// Manage agents: their autonomy and what they forbid themselves
     #[command(subcommand, after_help = examples!("agent add release-bot --autonomy autonomous --forbid 'stripe/*'", "agent list"))]
     Agent(agent::Command),
@@ -84,6 +90,7 @@ pub enum Command {
     #[command(after_help = examples!(
         "simulate stripe/refunds.create",
         "simulate app/orders.cancel --autonomy autonomous --expect execute",
+        "simulate stripe/refunds.create --args '{\"amount\": 890}' --agent support",
         "simulate --batch calls.jsonl",
     ))]
     Simulate(simulate::Args),
@@ -177,6 +184,7 @@ impl Command {
             Self::Reset(args) => args.run(cx),
             Self::Edit(args) => args.run(cx),
             Self::Classify(args) => args.run(cx),
+            Self::Rule(command) => command.run(cx),
             Self::Agent(command) => command.run(cx),
             Self::Server(command) => command.run(cx),
             Self::Pause(args) => args.run(cx),

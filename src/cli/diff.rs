@@ -1,7 +1,7 @@
 //! `diff`.
 
-use super::shared::{BOLD, Context, Done, Exit, Format, Output, count_changes, words};
-use crate::analysis::{DecisionChange, Diff, compare};
+use super::shared::{BOLD, Context, Done, Exit, Format, Output, count_changes, markdown_text, words};
+use crate::analysis::{DecisionChange, Review};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::model::text::{counted, joined};
@@ -21,26 +21,40 @@ pub struct Args {
     /// [OLD] NEW. NEW is permitctl.toml unless given, and OLD is the store
     #[arg(value_name = "FILE", num_args = 0..=2)]
     files: Vec<PathBuf>,
-    /// Take OLD, and its tool lists, from this git revision
+    /// Take OLD, with its tool lists and included files, from this git revision
     #[arg(long, value_name = "GIT_REF")]
     base: Option<String>,
     /// Exit 1 on a change that widens, or on any change
     #[arg(long, value_name = "WHAT", value_parser = words::<FailOn>(FailOn::WORDS))]
     fail_on: Option<FailOn>,
+    /// Text, such as a pull request's description. If it holds the id of these widenings, --fail-on widening passes
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        env = "PERMITCTL_ACKNOWLEDGE",
+        hide_env_values = true
+    )]
+    acknowledge: Option<String>,
 }
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
-        let diff = self.compare(cx)?;
-        show(&mut cx.out, &diff);
+        let review = self.compare(cx)?;
+        let widening_id = review.widening_id();
+        let acknowledged =
+            widening_id.as_ref().zip(self.acknowledge.as_ref()).is_some_and(|(id, text)| text.contains(id));
+        let report = Report { review, widening_id, acknowledged };
+        show(&mut cx.out, &report, self.fail_on == Some(FailOn::Widening));
+        let diff = &report.review.diff;
         Ok(Exit::found_if(match self.fail_on {
-            Some(FailOn::Widening) => diff.widens,
+            Some(FailOn::Widening) => diff.widens && !acknowledged,
             Some(FailOn::Change) => !diff.changes.is_empty(),
             None => false,
         }))
     }
 
-    fn compare(&self, cx: &mut Context) -> Result<Diff> {
+    fn compare(&self, cx: &mut Context) -> Result<Review> {
         let (old, new) = match self.files.as_slice() {
             [old, new] => (Some(old.as_path()), new.as_path()),
             [new] => (None, new.as_path()),
@@ -66,15 +80,25 @@ impl Args {
                 None => return cx.service().and_then(|(service, who)| service.diff(who, &proposal, false)),
             },
         };
-        Ok(compare(&before, &proposal.config, &[]))
+        Ok(Review::new(&before, &proposal.config, &[]))
     }
 }
 
-fn show(out: &mut Output, diff: &Diff) {
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    #[serde(flatten)]
+    review: Review,
+    widening_id: Option<String>,
+    acknowledged: bool,
+}
+
+fn show(out: &mut Output, report: &Report, fails_on_widening: bool) {
+    let diff = &report.review.diff;
     let changes = &diff.changes;
     let count = format!("{}; {} changed.", count_changes(changes), counted(diff.decisions.len(), "decision"));
     match out.format {
-        Format::Json => out.json(diff),
+        Format::Json => out.json(report),
         Format::Csv => out.changes(changes),
         _ if changes.is_empty() => out.line("No changes."),
         format => {
@@ -90,7 +114,16 @@ fn show(out: &mut Output, diff: &Diff) {
             out.changes(changes);
             out.line("");
             show_decisions(out, &diff.decisions);
+            show_examples(out, &report.review);
             out.styled(&[(BOLD, &count)]);
+            match &report.widening_id {
+                Some(id) if report.acknowledged => out.line(format!("This is acknowledged as {id}.")),
+                // A model must not be handed the way past a check.
+                Some(id) if fails_on_widening && !out.is_for_model => {
+                    out.line(format!("If this is intended, acknowledge it by its id: {id}"));
+                }
+                _ => {}
+            }
         }
     }
 }
@@ -118,4 +151,30 @@ pub fn show_decisions(out: &mut Output, decisions: &[DecisionChange]) {
         ]
     });
     out.line("");
+}
+
+/// The calls that get further through a rule. For any other widening, the table of decisions says the same.
+pub fn show_examples(out: &mut Output, review: &Review) {
+    let examples: Vec<_> =
+        review.examples.iter().filter(|example| example.change != example.tool.to_string()).collect();
+    if !examples.is_empty() {
+        let has_past = examples.iter().any(|example| example.given.is_some());
+        let headers = ["Example call", "Arguments", "Agent", "Before", "After", "Because of", "Once"];
+        let columns = headers.len() - usize::from(!has_past);
+        out.list(examples, &headers[..columns], |it| {
+            let cells: [&dyn ToString; 6] = [&it.tool, &it.args, &it.agent, &it.before, &it.after, &it.change];
+            cells
+                .map(ToString::to_string)
+                .into_iter()
+                .chain([it.given.clone().unwrap_or_default()])
+                .take(columns)
+                .collect()
+        });
+        out.line("");
+    }
+    for key in &review.without_example {
+        let key = if out.format == Format::Markdown { markdown_text(key) } else { key.clone() };
+        out.line(format!("{key} may widen: it could not be proved not to, but no call was found that gets further."));
+        out.line("");
+    }
 }

@@ -3,8 +3,8 @@
 use super::shared::{Context, Done, DryRun, Exit, complete, prompt};
 use super::tools::offered;
 use crate::analysis::Edit;
-use crate::guard::Action;
-use crate::model::text::listed;
+use crate::guard::{Action, RuleIndex};
+use crate::model::text::{counted, listed};
 use crate::model::{ConnectorId, Section, State};
 use crate::policy::catalogue;
 use crate::service::Commit;
@@ -45,7 +45,8 @@ fn edit_connector(cx: &mut Context, connector: &ConnectorId) -> Done {
     let mut at = 0;
     loop {
         // Read again each time round, so the menu shows what is stored even after a failed save.
-        let tools = offered(&cx.config()?, Some(connector))?;
+        let config = cx.config()?;
+        let (tools, rules) = (offered(&config, Some(connector))?, RuleIndex::new(&config.policy.rules));
         let sections = tools.chunk_by(|a, b| a.level == b.level);
         let lines: Vec<Line> = sections
             .flat_map(|group| [Line::All(group[0].section(), group)].into_iter().chain(group.iter().map(Line::Tool)))
@@ -55,7 +56,7 @@ fn edit_connector(cx: &mut Context, connector: &ConnectorId) -> Done {
             return Ok(Exit::Done);
         }
         let width = tools.iter().map(|tool| tool.id.name.as_str().len()).max().unwrap_or(0).clamp(26, 46);
-        let labels: Vec<String> = lines.iter().map(|line| line.label(width)).collect();
+        let labels: Vec<String> = lines.iter().map(|line| line.label(width, &rules)).collect();
         let Some(index) =
             prompt::search(&format!("{connector} (type to filter, Esc to go back)"), &labels, at.min(lines.len() - 1))?
         else {
@@ -85,7 +86,7 @@ fn save(cx: &mut Context, edit: &Edit) -> anyhow::Result<()> {
 }
 
 impl Line<'_> {
-    fn label(&self, width: usize) -> String {
+    fn label(&self, width: usize, rules: &RuleIndex) -> String {
         match self {
             Self::All(section, tools) => {
                 let shared = tools[0].state.filter(|_| tools.iter().all(|tool| tool.state == tools[0].state));
@@ -95,8 +96,10 @@ impl Line<'_> {
                 format!("{title:w$}  {state:5}  [{}]", listed(section.buttons(), "|"), w = width + 2)
             }
             Self::Tool(tool) => {
+                let count = rules.for_any_agent(tool).iter().count();
+                let rules = if count == 0 { String::new() } else { format!(", and {}", counted(count, "rule")) };
                 format!(
-                    "  {:width$.width$}  {:5}  {}",
+                    "  {:width$.width$}  {:5}  {}{rules}",
                     tool.id.name,
                     tool.state.map_or("-", State::as_str),
                     tool.origin()

@@ -44,7 +44,13 @@ impl Args {
 
     fn decide(&self, cx: &mut Context, arguments: &Arguments) -> Result<Authorization> {
         let deadline = Instant::now() + Duration::from_secs(self.wait.into());
-        let call = Call { tool: &self.call.action, arguments, agent: self.call.agent.as_ref(), relay: None };
+        let call = Call {
+            tool: &self.call.action,
+            arguments,
+            agent: self.call.agent.as_ref(),
+            cwd: self.call.cwd.as_deref(),
+            relay: None,
+        };
         loop {
             let (service, who) = cx.service()?;
             let authorization =

@@ -2,9 +2,10 @@
 
 use super::shared::{Context, Done, Exit, complete};
 use super::tools::offered;
-use crate::guard::{Caller, Pause, decide};
+use crate::guard::{Case, RuleIndex};
+use crate::model::text::listed;
 use crate::model::{ConnectorId, Name, Ruling, ToolId};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +17,11 @@ pub struct Args {
 #[derive(serde::Serialize)]
 struct Row<'a> {
     tool: &'a ToolId,
+    /// Where the arguments matter, the loosest of the outcomes.
     decisions: BTreeMap<&'a Name, Ruling>,
+    /// Only where rules reach the tool.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    outcomes: BTreeMap<&'a Name, BTreeSet<Ruling>>,
 }
 
 impl Args {
@@ -26,16 +31,28 @@ impl Args {
         let (agents, pauses) = (policy.all_agents(), cx.pauses()?);
         let mut tools = offered(&config, self.connector.as_ref())?;
         tools.sort_by(|a, b| a.id.connector.cmp(&b.id.connector));
-        let rows = tools.iter().map(|tool| {
-            let decisions = agents.iter().map(|(name, agent)| {
-                let caller = Caller { pause: Pause::covering(&pauses, Some(name), None), ..Caller::agent(agent) };
-                (name, decide(tool, caller, &policy.settings).ruling())
-            });
-            Row { tool: &tool.id, decisions: decisions.collect() }
+        let index = RuleIndex::new(&policy.rules);
+        let rows = tools.iter().map(|action| {
+            let rules = index.for_any_agent(action);
+            let mut row = Row { tool: &action.id, decisions: BTreeMap::new(), outcomes: BTreeMap::new() };
+            for (name, agent) in &agents {
+                let case = Case::new(policy, action, Some(name), agent).under(&pauses);
+                if rules.is_empty() {
+                    row.decisions.insert(name, case.decide().ruling());
+                } else {
+                    let outcomes = case.outcomes(&rules.only(|rule| rule.covers_agent(Some(name))));
+                    row.decisions.extend(outcomes.last().map(|loosest| (name, *loosest)));
+                    row.outcomes.insert(name, outcomes);
+                }
+            }
+            row
         });
         let headers: Vec<&str> = ["Tool"].into_iter().chain(agents.keys().map(Name::as_str)).collect();
         cx.out.list(rows, &headers, |row| {
-            [row.tool.to_string()].into_iter().chain(row.decisions.values().map(ToString::to_string)).collect()
+            let cell = |(name, decision): (_, &Ruling)| {
+                row.outcomes.get(name).map_or(decision.to_string(), |all| listed(all, "or"))
+            };
+            [row.tool.to_string()].into_iter().chain(row.decisions.iter().map(cell)).collect()
         });
         Ok(Exit::Done)
     }

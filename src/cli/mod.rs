@@ -28,6 +28,7 @@ mod matrix;
 mod member;
 mod pause;
 mod project;
+mod rule;
 mod scopes;
 mod serve;
 mod server;

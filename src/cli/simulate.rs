@@ -1,19 +1,31 @@
 //! `simulate`, for one call.
 
 use super::batch;
-use super::shared::{BOLD, Context, DIM, Done, Exit, Format, Output, complete, or_blank, tone, words};
+use super::shared::{
+    BOLD, Context, DIM, Done, Exit, Format, Output, RuleExplanation, complete, or_blank, read_arguments, tone, words,
+};
 use crate::error::Result;
-use crate::guard::{Case, Report, Resolver};
+use crate::guard::{Report, Resolver, Tried};
+use crate::model::text::listed;
 use crate::model::{Autonomy, Name, Ruling, ToolRef};
-use crate::service::{Query, simulate};
+use crate::os::LocalMachine;
+use crate::service::{Query, Simulated, simulate};
 use clap::builder::styling::Style;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A tool, or app/NAME
     #[arg(required_unless_present = "batch", add = complete::tools())]
     action: Option<ToolRef>,
+    /// The call's arguments: a JSON object, @FILE, or @- for standard input [default: none]
+    #[arg(long, value_name = "JSON|@FILE")]
+    args: Option<String>,
+    /// The caller's folder, for rules on paths [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
     /// The calling agent
     #[arg(long, add = complete::agents())]
     agent: Option<Name>,
@@ -26,8 +38,8 @@ pub struct Args {
     /// Exit 1 unless this is the decision
     #[arg(long, value_name = "DECISION", value_parser = words::<Ruling>(Ruling::WORDS))]
     expect: Option<Ruling>,
-    /// Decide each JSON line of a file, or of standard input for -: {"tool", "agent", "autonomy", "connection"}
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["action", "agent", "autonomy", "connection", "expect"])]
+    /// Decide each JSON line of a file, or of standard input for -: {"tool", "args", "cwd", "agent", "autonomy", "connection"}
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["action", "args", "cwd", "agent", "autonomy", "connection", "expect"])]
     batch: Option<PathBuf>,
 }
 
@@ -36,17 +48,28 @@ impl Args {
         let Some(tool) = self.action else {
             return batch::run(cx, &self.batch.unwrap_or_default());
         };
-        let query = Query { tool, agent: self.agent, autonomy: self.autonomy, connection: self.connection };
-        let (report, tried, remedy) = explain(cx, &query)?;
-        show_decision(&mut cx.out, &report, &report);
+        let arguments = self.args.as_deref().map(read_arguments).transpose()?;
+        let query = Query { tool, agent: self.agent, autonomy: self.autonomy, connection: self.connection, arguments };
+        let explanation = explain(cx, &query, &LocalMachine::new(self.cwd.as_deref()))?;
+        let Explanation { report, tried, remedy, rules, outcomes } = &explanation;
+        show_decision(&mut cx.out, report, &explanation);
         if cx.out.format == Format::Table {
             cx.out.line("");
             for row in tried {
                 cx.out.styled(&[(DIM, &format!("  {:10}  no   {}", row.step, row.why_not))]);
             }
             cx.out.styled(&[(BOLD, &format!("> {:10}  yes  ", report.step)), (Style::new(), &report.reason)]);
+            rules.iter().for_each(|rule| rule.show(&mut cx.out));
+            if outcomes.len() > 1 {
+                cx.out.line("");
+                cx.out.line(format!(
+                    "That is for a call with no arguments. With --args it may be {}.",
+                    listed(outcomes, "or")
+                ));
+            }
             // The way to change any answer but `execute` loosens something, and a model must not be handed that.
-            if let Some(remedy) = remedy.filter(|_| !cx.out.is_for_model || report.decision == Ruling::Execute) {
+            if let Some(remedy) = remedy.as_ref().filter(|_| !cx.out.is_for_model || report.decision == Ruling::Execute)
+            {
                 cx.out.line("");
                 cx.out.line(format!("To change it: permitctl {remedy}"));
             }
@@ -59,17 +82,40 @@ impl Args {
     }
 }
 
-fn explain(cx: &mut Context, query: &Query) -> Result<(Report, Vec<crate::guard::Tried>, Option<String>)> {
-    let explain = |case: &Case| {
+#[derive(serde::Serialize)]
+struct Explanation {
+    #[serde(flatten)]
+    report: Report,
+    /// Each rule that reaches the call.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    rules: Vec<RuleExplanation>,
+    /// Where rules reach the tool and no arguments were given: the decisions that other calls of it could get.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    outcomes: BTreeSet<Ruling>,
+    #[serde(skip)]
+    tried: Vec<Tried>,
+    #[serde(skip)]
+    remedy: Option<String>,
+}
+
+fn explain(cx: &mut Context, query: &Query, machine: &LocalMachine) -> Result<Explanation> {
+    let explain = |Simulated { case, rules, facts }: &Simulated| {
         let decision = case.decide();
-        (case.report(decision), case.tried(decision), case.remedy(decision))
+        let is_open = query.arguments.is_none() && rules.iter().any(|(_, rule)| rule.conditions().next().is_some());
+        Explanation {
+            report: case.report(decision),
+            rules: rules.explain(facts).iter().map(RuleExplanation::of).collect(),
+            outcomes: if is_open { case.outcomes(rules) } else { BTreeSet::new() },
+            tried: case.tried(decision, rules),
+            remedy: case.remedy(decision, rules),
+        }
     };
     match cx.config_without_store()? {
         Some(_) if query.connection.is_some() => Err(batch::connection_needs_store()),
-        Some(policy) => simulate(&Resolver::new(&policy), query, None, &[], explain),
+        Some(policy) => simulate(&Resolver::new(&policy), query, None, &[], machine, |_| Ok(Rc::default()), explain),
         None => {
             let (service, who) = cx.service()?;
-            service.simulate(who, query, explain)
+            service.simulate(who, query, machine, explain)
         }
     }
 }

@@ -192,8 +192,13 @@ impl Mint {
                 (ticket, format!("No grant is needed: {connection} has that already."), dry)
             }
             Self::Signature { call, dry } => {
-                let asked =
-                    Call { tool: &call.action, arguments: &call.arguments()?, agent: call.agent.as_ref(), relay: None };
+                let asked = Call {
+                    tool: &call.action,
+                    arguments: &call.arguments()?,
+                    agent: call.agent.as_ref(),
+                    cwd: call.cwd.as_deref(),
+                    relay: None,
+                };
                 let mut minted = cx.with_code(|service, who| {
                     service.mint_signature(
                         Origin::Person { who, connection: call.connection.as_ref() },

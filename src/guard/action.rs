@@ -36,6 +36,10 @@ pub struct Action {
     pub money: bool,
     pub safe_verb: bool,
     pub unreviewed: bool,
+    /// `ask` was set on it or on a tool that it inherits from, so no allow rule lifts it.
+    pub ask_is_set: bool,
+    /// How many connectors, servers aside, have a tool of this name.
+    pub namesakes: usize,
     /// The definition that a signature is bound to.
     pub definition: Option<Digest>,
     pub(super) named_scopes: BTreeSet<ScopeName>,

@@ -2,7 +2,7 @@
 //!
 //! A property test checks that it gives the same decisions as the whole [`Config`].
 
-use super::{Action, Case, Resolver};
+use super::{Action, Case, Resolver, RuleIndex, RuleSet};
 use crate::config::Config;
 use crate::credentials::ServerSetup;
 use crate::error::Result;
@@ -22,6 +22,8 @@ pub enum Rows<'a> {
     ConnectorToolsNamed(&'a Name),
     /// One of a server's tools: a reported one if there is any, else a pinned one.
     SampleTool(&'a ConnectorId),
+    /// Every rule whose `tool` or `after` may match this tool.
+    RulesNaming(&'a ToolId),
 }
 
 /// It answers only for the tool and the agent that it was loaded for, so a missing row cannot read as "no restriction".
@@ -38,13 +40,18 @@ impl CallPolicy {
         let mut part = Config::default();
         fetch(Rows::Settings, &mut part)?;
         fetch(Rows::Agent(agent), &mut part)?;
-        match tool {
-            ToolRef::Full(id) if id.connector.is_server() => load_server_tool(id, &fetch, &mut part)?,
-            ToolRef::Full(id) if !id.connector.is_app() => fetch(Rows::Tool(id), &mut part)?,
-            // A bare name may be ambiguous, and an app/ action inherits from every tool of its name.
-            _ => fetch(Rows::ConnectorToolsNamed(tool.name()), &mut part)?,
+        if let ToolRef::Full(id) = tool
+            && id.connector.is_server()
+        {
+            load_server_tool(id, &fetch, &mut part)?;
         }
-        for scope in Resolver::new(&part).find(tool).iter().flat_map(Action::scopes) {
+        // A bare name may be ambiguous, in a call or in a rule, and other tools inherit from those of their name.
+        fetch(Rows::ConnectorToolsNamed(tool.name()), &mut part)?;
+        let action = Resolver::new(&part).find(tool);
+        for id in action.iter().flat_map(|action| action.like.iter().chain([&action.id])) {
+            fetch(Rows::RulesNaming(id), &mut part)?;
+        }
+        for scope in action.iter().flat_map(Action::scopes) {
             if part.policy.known_scope(&scope).is_none() {
                 fetch(Rows::Scope(&scope), &mut part)?;
                 scope.parts().map(|(connector, _)| fetch(Rows::Connector(&connector), &mut part)).transpose()?;
@@ -77,6 +84,16 @@ impl CallPolicy {
         action.scopes().iter().filter_map(|name| self.part.policy.known_scope(name)).collect()
     }
 
+    /// `agent` is `None` for a what-if agent.
+    pub fn rules(&self, action: &Action, agent: Option<&Name>) -> RuleSet<'_> {
+        RuleIndex::new(&self.part.policy.rules).reaching(action, agent)
+    }
+
+    /// Whether some rule's `after` names the action, so that a run of it must be remembered.
+    pub fn is_watched(&self, action: &Action) -> bool {
+        self.part.policy.rules.values().any(|rule| action.sets_off(rule))
+    }
+
     pub fn case<'a>(&'a self, action: &'a Action, name: Option<&'a Name>, agent: &'a Agent) -> Case<'a> {
         Case::new(&self.part.policy, action, name, agent)
     }
@@ -84,9 +101,8 @@ impl CallPolicy {
 
 fn load_server_tool(id: &ToolId, fetch: impl Fn(Rows, &mut Config) -> Result<()>, part: &mut Config) -> Result<()> {
     fetch(Rows::Tool(id), part)?;
-    match part.policy.entry(id).and_then(|entry| entry.like.clone()) {
-        Some(like) => fetch(Rows::Tool(&like), part)?,
-        None => fetch(Rows::ConnectorToolsNamed(&id.name), part)?,
+    if let Some(like) = part.policy.entry(id).and_then(|entry| entry.like.clone()) {
+        fetch(Rows::Tool(&like), part)?;
     }
     // What a name that the server has not reported means depends on whether it has any known tools.
     if !part.has_reported_tools(&id.connector) {

@@ -1,5 +1,6 @@
 //! The guard's checks, in order. The first that matches decides.
 
+use super::rules::VerdictKind;
 use super::{Action, Pause};
 use crate::model::{Pattern, Ruling, ScopeName, Signer, State, Step};
 use crate::policy::{Agent, Settings};
@@ -27,10 +28,14 @@ pub enum Reason {
     Paused,
     Forbidden,
     Off,
+    RuleOff,
     Wall,
     Declined,
     Signed,
+    RuleAsk,
+    Limit,
     Ask,
+    RuleAllow,
     Allow,
     SafeVerb,
     Autonomous,
@@ -45,19 +50,28 @@ pub struct Decision {
     pub signer: Option<Signer>,
 }
 
-pub fn decide(action: &Action, caller: Caller, settings: &Settings) -> Decision {
+/// `rules` is what the rules that reach the call say of it, and `None` if none applies.
+pub fn decide(action: &Action, caller: Caller, rules: Option<VerdictKind>, settings: &Settings) -> Decision {
     let row = if caller.pause.is_some() {
         Reason::Paused
     } else if caller.forbidding(action).is_some() {
         Reason::Forbidden
     } else if action.state == Some(State::Off) {
         Reason::Off
+    } else if rules == Some(VerdictKind::Off) {
+        Reason::RuleOff
     } else if !caller.missing_scopes(action).is_empty() {
         Reason::Wall
     } else if caller.verdict == Some(Verdict::Declined) {
         Reason::Declined
     } else if caller.verdict == Some(Verdict::Signed) {
         Reason::Signed
+    } else if matches!(rules, Some(VerdictKind::Ask | VerdictKind::CannotTell)) {
+        Reason::RuleAsk
+    } else if rules == Some(VerdictKind::Limit) {
+        Reason::Limit
+    } else if rules == Some(VerdictKind::Allow) && !action.ask_is_set && !action.unreviewed {
+        Reason::RuleAllow
     } else if action.state == Some(State::Ask) {
         Reason::Ask
     } else if action.state == Some(State::Allow) {
@@ -99,10 +113,10 @@ impl Action {
 impl Reason {
     pub fn ruling(self) -> Ruling {
         match self {
-            Self::Paused | Self::Forbidden | Self::Off | Self::Declined => Ruling::Refuse,
+            Self::Paused | Self::Forbidden | Self::Off | Self::RuleOff | Self::Declined => Ruling::Refuse,
             Self::Wall => Ruling::PermissionRequired,
-            Self::Ask | Self::Signature => Ruling::Ask,
-            Self::Signed | Self::Allow | Self::SafeVerb | Self::Autonomous => Ruling::Execute,
+            Self::RuleAsk | Self::Limit | Self::Ask | Self::Signature => Ruling::Ask,
+            Self::Signed | Self::RuleAllow | Self::Allow | Self::SafeVerb | Self::Autonomous => Ruling::Execute,
         }
     }
 
@@ -111,6 +125,8 @@ impl Reason {
             Self::Paused => Step::Paused,
             Self::Forbidden => Step::Forbidden,
             Self::Off | Self::Ask | Self::Allow => Step::Permission,
+            Self::RuleOff | Self::RuleAsk | Self::RuleAllow => Step::Rule,
+            Self::Limit => Step::Limit,
             Self::Wall => Step::Wall,
             Self::Declined => Step::Declined,
             Self::Signed => Step::Signed,

@@ -1,10 +1,12 @@
 //! A decision in words and in JSON. Nothing here decides.
 
+use super::rules::{Machine, RuleSet, RuleVerdict, Site, Usage};
 use super::{Action, Caller, Decision, Pause, PauseTarget, Reason, Source, Standing, decide};
 use crate::model::text::{listed, shell_word};
 use crate::model::{Name, Ruling, ScopeName, Signer, State, Step, ToolId};
-use crate::policy::{Agent, Policy};
+use crate::policy::{Agent, Policy, Server};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// One call, with the names that its explanation needs.
 #[derive(Clone, Copy)]
@@ -12,6 +14,8 @@ pub struct Case<'a> {
     policy: &'a Policy,
     pub action: &'a Action,
     pub caller: Caller<'a>,
+    /// What the rules say of the call's arguments.
+    pub rule: Option<RuleVerdict<'a>>,
     /// `None` for a what-if agent.
     pub agent: Option<&'a Name>,
     pub connection: Option<&'a Name>,
@@ -27,6 +31,8 @@ pub struct Report {
     pub source: Option<Source>,
     pub money: Option<bool>,
     pub signer: Option<Signer>,
+    /// The rule that decided.
+    pub rule: Option<Name>,
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
@@ -75,6 +81,7 @@ impl Report {
             source: None,
             money: None,
             signer: None,
+            rule: None,
             reason: format!("the call could not be recorded: {cause}"),
             note: None,
             project: None,
@@ -86,8 +93,9 @@ impl Report {
 
 impl<'a> Case<'a> {
     /// An agent's call, through no connection. A what-if agent has no name.
+    /// Before the rules have had their say: go on with [`Self::ruled`], [`Self::outcomes`] or [`Self::at_best`].
     pub fn new(policy: &'a Policy, action: &'a Action, name: Option<&'a Name>, agent: &'a Agent) -> Self {
-        Self { policy, action, caller: Caller::agent(agent), agent: name, connection: None, project: None }
+        Self { policy, action, caller: Caller::agent(agent), rule: None, agent: name, connection: None, project: None }
     }
 
     /// The same call in a project that has these pauses.
@@ -97,7 +105,43 @@ impl<'a> Case<'a> {
     }
 
     pub fn decide(&self) -> Decision {
-        decide(self.action, self.caller, &self.policy.settings)
+        decide(self.action, self.caller, self.rule.map(|verdict| verdict.kind), &self.policy.settings)
+    }
+
+    /// The same call, with what the rules say of it.
+    #[must_use]
+    pub fn ruled(self, rule: Option<RuleVerdict<'a>>) -> Self {
+        Self { rule, ..self }
+    }
+
+    /// Where the call runs, for rules on paths.
+    pub fn site(&self, machine: &'a dyn Machine) -> Site<'a> {
+        let server = self.policy.connectors.get(&self.action.id.connector).and_then(|it| it.server.as_ref());
+        Site { machine, server_folder: server.and_then(Server::folder) }
+    }
+
+    /// The call once for each verdict that some arguments could get. See [`RuleSet::possible_verdicts`].
+    pub fn with_any_arguments(
+        self,
+        rules: &RuleSet<'a>,
+        usage: Option<&Usage>,
+    ) -> impl Iterator<Item = Self> + use<'a> {
+        rules.possible_verdicts(usage).into_iter().map(move |rule| Self { rule, ..self })
+    }
+
+    /// The decisions that some call could get, the strictest first.
+    pub fn outcomes(self, rules: &RuleSet<'a>) -> BTreeSet<Ruling> {
+        self.with_any_arguments(rules, None).map(|case| case.decide().ruling()).collect()
+    }
+
+    /// The call that gets furthest. A tool is listed, and worth asking scopes for, if some call of it could run.
+    #[must_use]
+    pub fn at_best(self, rules: &RuleSet<'a>) -> Self {
+        self.with_any_arguments(rules, None).max_by_key(|case| case.decide().ruling()).unwrap_or(self)
+    }
+
+    pub fn deciding_rule(&self, decision: Decision) -> Option<&'a Name> {
+        self.rule.filter(|_| matches!(decision.row.step(), Step::Rule | Step::Limit)).map(|verdict| verdict.name)
     }
 
     pub fn report(&self, decision: Decision) -> Report {
@@ -112,6 +156,7 @@ impl<'a> Case<'a> {
             source: action.source,
             money: Some(action.money),
             signer: decision.signer,
+            rule: self.deciding_rule(decision).cloned(),
             reason: self.reason(decision),
             note: self.note(),
             project: self.project.filter(|_| at_wall).cloned(),
@@ -142,6 +187,9 @@ impl<'a> Case<'a> {
                 format!("{} forbids {}", self.agent_in_words(), listed(self.caller.forbidding(self.action), "and"))
             }
             Reason::Off | Reason::Ask | Reason::Allow => self.state_in_words(),
+            Reason::RuleOff | Reason::RuleAsk | Reason::Limit | Reason::RuleAllow => {
+                listed(self.rule.map(|it| it.reason()), "and")
+            }
             Reason::Wall => format!("the connection lacks {}", listed(self.caller.missing_scopes(self.action), "and")),
             Reason::Declined => "a signer declined this very call".to_owned(),
             Reason::Signed => "a signer approved this very call".to_owned(),
@@ -167,7 +215,7 @@ impl<'a> Case<'a> {
     }
 
     /// The checks that come before the one that decided. Those on a signature are left out, since only a real call has one.
-    pub fn tried(&self, decision: Decision) -> Vec<Tried> {
+    pub fn tried(&self, decision: Decision, rules: &RuleSet) -> Vec<Tried> {
         let wall = match self.caller.scopes {
             Some(_) => format!("the connection has {}", listed(self.action.scopes(), "and")),
             None => "no connection is calling".to_owned(),
@@ -183,18 +231,33 @@ impl<'a> Case<'a> {
         let rows = [
             (Reason::Forbidden, format!("{} does not forbid it", self.agent_in_words())),
             (Reason::Off, "it is not off".to_owned()),
+            (Reason::RuleOff, "no off rule applies".to_owned()),
             (Reason::Wall, wall),
+            (Reason::RuleAsk, "no rule asks".to_owned()),
+            (Reason::Limit, "it passes no limit".to_owned()),
+            (Reason::RuleAllow, "no allow rule applies".to_owned()),
             (Reason::Allow, self.state_in_words()),
             (Reason::SafeVerb, verb.to_owned()),
             (Reason::Autonomous, autonomy),
         ];
-        let passed = rows.into_iter().take_while(|(row, _)| *row < decision.row);
+        let bears_on = |row: Reason| match row {
+            Reason::RuleOff => rules.iter().any(|(_, rule)| rule.state == State::Off),
+            Reason::RuleAsk => rules.iter().any(|(_, rule)| rule.is_restriction()),
+            Reason::Limit => rules.iter().any(|(_, rule)| rule.limit.is_some()),
+            Reason::RuleAllow => rules.iter().any(|(_, rule)| !rule.is_restriction()),
+            _ => true,
+        };
+        // A default of ask decides only after the allow rules have been tried.
+        let is_default = decision.row == Reason::Ask && !self.action.ask_is_set && !self.action.unreviewed;
+        let end = if is_default { Reason::Allow } else { decision.row };
+        let passed = rows.into_iter().filter(|(row, _)| *row < end && bears_on(*row));
         passed.map(|(row, why_not)| Tried { step: row.step(), why_not }).collect()
     }
 
     /// The command that would change the answer, without the program's name.
-    pub fn remedy(&self, decision: Decision) -> Option<String> {
+    pub fn remedy(&self, decision: Decision, rules: &RuleSet) -> Option<String> {
         let action = self.action;
+        let allowance = rules.iter().find(|(_, rule)| !rule.is_restriction()).filter(|_| !action.unreviewed);
         let agent = self.agent.map(shell_word);
         let set = |state: State| {
             let held_back = action.inherited.as_ref().filter(|(inherited, _)| *inherited < state);
@@ -215,6 +278,17 @@ impl<'a> Case<'a> {
                 format!("connection set {}{flags}", shell_word(self.connection?))
             }
             Reason::Declined | Reason::Signed => return None,
+            Reason::RuleOff | Reason::RuleAsk | Reason::Limit | Reason::RuleAllow => {
+                format!("rule set {} ...", shell_word(self.rule?.name))
+            }
+            // Widening the rule is the smaller step than allowing every call.
+            Reason::Ask | Reason::Signature if allowance.is_some() && !action.ask_is_set => {
+                format!("rule set {} ...", shell_word(allowance?.0))
+            }
+            Reason::Ask if self.rule.is_some() && !action.unreviewed => {
+                let holder = action.inherited.as_ref().filter(|_| action.own != Some(State::Ask));
+                format!("reset {}", shell_word(holder.map_or(&action.id, |(_, from)| from)))
+            }
             Reason::Ask if action.unreviewed => {
                 format!("server sync {} --accept", shell_word(action.id.connector.name()))
             }

@@ -9,6 +9,7 @@ mod explain;
 mod money;
 mod pause;
 mod resolve;
+mod rules;
 
 pub use action::{Action, Source, Standing};
 pub use call_policy::{CallPolicy, Rows};
@@ -16,3 +17,4 @@ pub use decide::{Caller, Decision, Reason, Verdict, decide};
 pub use explain::{Case, Report, Tried, WantedScope};
 pub use pause::{Pause, PauseTarget};
 pub use resolve::Resolver;
+pub use rules::*;

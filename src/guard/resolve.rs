@@ -1,6 +1,7 @@
 //! From a name to an [`Action`]: spelling, defaults, inheritance and pins.
 
 use super::money::names_money;
+use super::rules::RuleIndex;
 use super::{Action, Source, Standing};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
@@ -24,6 +25,7 @@ pub struct Resolver<'p> {
     /// For each bare name, the strictest off or ask that is set on such a tool.
     restrictions: OnceCell<HashMap<&'p Name, (State, &'p ConnectorId)>>,
     known_tools: OnceCell<HashMap<&'p ConnectorId, KnownTools>>,
+    rules: OnceCell<RuleIndex<'p>>,
     /// Names compared so far in search of suggestions.
     compared: Cell<usize>,
 }
@@ -44,8 +46,13 @@ impl<'p> Resolver<'p> {
             holders: OnceCell::new(),
             restrictions: OnceCell::new(),
             known_tools: OnceCell::new(),
+            rules: OnceCell::new(),
             compared: Cell::new(0),
         }
+    }
+
+    pub fn rules(&self) -> &RuleIndex<'p> {
+        self.rules.get_or_init(|| RuleIndex::new(&self.policy.rules))
     }
 
     /// An unknown name is an error with candidates, never a decision.
@@ -178,6 +185,8 @@ impl<'p> Resolver<'p> {
             state: inherited.as_ref().map(|(state, _)| *state),
             source: inherited.as_ref().map(|_| Source::Inherited),
             own: None,
+            ask_is_set: inherited.is_some(),
+            namesakes: self.holders(&id.name).len(),
             inherited,
             like: None,
             money: !safe_verb && names_money(id.name.as_str()),
@@ -214,12 +223,15 @@ impl<'p> Resolver<'p> {
             (None, Some(inherited)) => Some((inherited, Source::Inherited)),
             (None, None) => default.map(|state| (state, Source::Default)),
         };
+        let inherits_setting = like.as_ref().is_none_or(|(like, model)| self.own_state(like, model).is_some());
+        let ask_is_set = own == Some(State::Ask) || (inherits_setting && matches!(inherited, Some((State::Ask, _))));
         let like = like.map(|(like, _)| like);
         let money = traits.money.unwrap_or_else(|| {
             traits.level != Some(Level::Read) && like.iter().chain([&id]).any(|id| names_money(id.name.as_str()))
         });
         let mut action = Action {
             standing: self.standing(connector, record),
+            namesakes: self.holders(&id.name).len(),
             id,
             level: traits.level,
             state: found.map(|(state, _)| state),
@@ -230,6 +242,7 @@ impl<'p> Resolver<'p> {
             money,
             safe_verb: false,
             unreviewed: false,
+            ask_is_set,
             definition: record.definitions().next(),
             named_scopes: traits.scopes.clone(),
         };

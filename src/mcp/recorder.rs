@@ -121,7 +121,10 @@ impl CallRecorder {
         }
         let calls = Vec::from_iter(jobs.iter().map(|Job { call, .. }| {
             let origin = Origin::Assistant { connection: call.connection, key: call.key, account: &self.store.account };
-            (origin, Call { tool: &call.tool, arguments: &call.arguments, agent: None, relay: Some(&call.relay) })
+            (
+                origin,
+                Call { tool: &call.tool, arguments: &call.arguments, agent: None, cwd: None, relay: Some(&call.relay) },
+            )
         }));
         let results = self.store.try_once(|service| service.authorize_all(&calls, &outcomes))?;
         outcomes.clear();

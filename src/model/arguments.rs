@@ -1,6 +1,6 @@
 //! The arguments of a call: the caller's own JSON, with a digest of its values.
 
-use super::{Digest, OutlineRow, json};
+use super::{Digest, Json, OutlineRow, json};
 use crate::error::{Code, Error, Result};
 use serde_json::value::RawValue;
 use std::{fmt, str::FromStr};
@@ -28,6 +28,10 @@ impl Arguments {
     /// Equal for the same values in any key order and spacing.
     pub fn digest(&self) -> Digest {
         self.digest
+    }
+
+    pub fn tree(&self) -> Json<'_> {
+        Json::of(&self.raw)
     }
 
     pub fn outline(&self) -> Vec<OutlineRow> {

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use std::borrow::Cow;
 
 /// The tokens of well-formed JSON, without its commas and colons.
-struct Tokens<'a>(&'a str);
+pub(super) struct Tokens<'a>(pub &'a str);
 
 impl<'a> Iterator for Tokens<'a> {
     type Item = &'a str;
@@ -40,7 +40,7 @@ impl<'a> Iterator for Tokens<'a> {
 }
 
 /// The text of a string token. `None` for any other token, and for half a surrogate pair.
-fn text_of(token: &str) -> Option<Cow<'_, str>> {
+pub(super) fn text_of(token: &str) -> Option<Cow<'_, str>> {
     let inside = token.strip_prefix('"')?.strip_suffix('"')?;
     if inside.contains('\\') { serde_json::from_str(token).ok().map(Cow::Owned) } else { Some(inside.into()) }
 }

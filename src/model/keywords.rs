@@ -44,6 +44,7 @@ keyword! {
     Step, "step", UnknownStep {
         Paused = "paused", Forbidden = "forbidden", Permission = "permission", Wall = "wall", Declined = "declined", Signed = "signed",
         SafeVerb = "safe_verb", Autonomous = "autonomous", Signature = "signature", NotRecorded = "not_recorded",
+        Rule = "rule", Limit = "limit",
     }
 }
 

@@ -66,12 +66,15 @@ macro_rules! keyword {
 pub(crate) use keyword;
 
 mod arguments;
+mod decimal;
 mod digest;
 mod json;
+mod json_tree;
 mod keywords;
 pub mod limits;
 mod name;
 mod pattern;
+mod period;
 mod scope;
 mod secret;
 mod suggest;
@@ -81,11 +84,14 @@ mod tool_id;
 mod tool_list;
 
 pub use arguments::Arguments;
+pub use decimal::Decimal;
 pub use digest::Digest;
 pub use json::OutlineRow;
+pub use json_tree::Json;
 pub use keywords::{Autonomy, Level, Mode, Role, Ruling, Section, Signer, State, Step};
 pub use name::Name;
-pub use pattern::Pattern;
+pub use pattern::{AgentPattern, Pattern, matches_stars};
+pub use period::Period;
 pub use scope::{Area, ScopeKind, ScopeName, ScopeSpec, Tier};
 pub use secret::Secret;
 pub use suggest::{Typo, did_you_mean, unknown};

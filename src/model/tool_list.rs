@@ -39,6 +39,10 @@ impl Definition {
         Ok(Self { name, digest, json })
     }
 
+    pub fn input_schema(&self) -> Option<Value> {
+        serde_json::from_str::<Value>(self.json.get()).ok()?.get_mut("inputSchema").map(Value::take)
+    }
+
     /// The level that the server's annotations claim. They are untrusted: a person confirms it.
     pub fn hinted_level(&self) -> Option<Level> {
         let definition: Value = serde_json::from_str(self.json.get()).ok()?;

@@ -5,6 +5,7 @@ mod agent;
 mod catalogue;
 mod entry;
 pub mod references;
+mod rule;
 mod server;
 mod settings;
 mod test;
@@ -13,6 +14,7 @@ pub use access::{Access, Scope};
 pub use agent::Agent;
 pub use catalogue::catalogue;
 pub use entry::{Connector, Entry, Pin};
+pub use rule::*;
 pub use server::{LONGEST_TIMEOUT_SECONDS, Server, Transport};
 pub use settings::Settings;
 pub use test::Test;
@@ -29,6 +31,7 @@ pub struct Policy {
     pub scopes: BTreeMap<ScopeName, ScopeSpec>,
     /// `default` is here only once it is edited.
     pub agents: BTreeMap<Name, Agent>,
+    pub rules: BTreeMap<Name, Rule>,
     pub tests: BTreeMap<Name, Test>,
 }
 
@@ -93,6 +96,13 @@ impl Policy {
             None if *name == default => Ok((default, Agent::unedited())),
             None => Err(unknown(Code::UnknownAgent, "agent", name.as_str(), self.all_agents().keys())),
         }
+    }
+
+    /// With its name as the project spells it.
+    pub fn rule(&self, name: &Name) -> Result<(&Name, &Rule)> {
+        self.rules
+            .get_key_value(name)
+            .ok_or_else(|| unknown(Code::UnknownRule, "rule", name.as_str(), self.rules.keys()))
     }
 
     /// Whether the scope is declared, here or in the catalogue. A connector's own view, edit and admin scopes are not.

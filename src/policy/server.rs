@@ -80,6 +80,11 @@ impl Transport {
 }
 
 impl Server {
+    /// The `cwd` of a stdio server.
+    pub fn folder(&self) -> Option<&str> {
+        if let Some(Transport::Stdio { cwd, .. }) = &self.transport { cwd.as_deref() } else { None }
+    }
+
     pub fn timeout(&self) -> std::time::Duration {
         std::time::Duration::from_secs(self.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).into())
     }

@@ -1,6 +1,6 @@
 //! A claim about decisions, kept with the policy.
 
-use crate::model::{Autonomy, Name, Pattern, Ruling, ScopeName, Section, Signer, Step};
+use crate::model::{Autonomy, Json, Name, Pattern, Ruling, ScopeName, Section, Signer, Step, ToolRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -21,11 +21,21 @@ pub struct Test {
     pub autonomy: Option<Autonomy>,
     /// Call as a connection that has just these scopes.
     pub scopes: Option<BTreeSet<ScopeName>>,
+    /// The call's arguments. Without them, the claim must hold for any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    pub args: Option<Json<'static>>,
+    /// A tool that the caller has just run. Without it, nothing has happened before the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<ToolRef>,
     /// The decision, or a list of those that pass.
     #[schemars(with = "OneOrMore")]
     pub expect: BTreeSet<Ruling>,
     /// The step that must decide.
     pub step: Option<Step>,
+    /// The rule that must decide.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Name>,
     /// Who must sign, where the decision is ask.
     pub signer: Option<Signer>,
 }

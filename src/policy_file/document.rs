@@ -1,7 +1,9 @@
 //! The top level of a policy file: its version, settings, scopes, agents and tests.
 
 use super::reader::{Node, Reader, Span};
+use super::sources::Included;
 use super::tool_lists::ToolLists;
+use super::values::Spans;
 use crate::analysis::Proposal;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
@@ -10,7 +12,7 @@ use crate::model::{Name, Pattern, Ruling, ScopeName, ScopeSpec, ToolId, ToolRef,
 use crate::policy::{Agent, Test};
 use serde_json::Value;
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -36,6 +38,9 @@ pub struct Draft<'t> {
     pub proposal: Proposal,
     pub places: Places,
     pub tool_lists: ToolLists,
+    pub included: Vec<Included>,
+    /// The main file's, in full, so that two paths to one file can be recognised.
+    pub folder: PathBuf,
 }
 
 #[derive(Default)]
@@ -50,6 +55,7 @@ pub struct Places {
     pub sections: Vec<Span>,
     pub agents: Vec<(Name, Span)>,
     pub forbids: Vec<(Pattern, Span)>,
+    pub rules: Vec<(Name, Spans)>,
     pub tests: Vec<(Name, TestPlace)>,
 }
 
@@ -60,7 +66,7 @@ pub struct TestPlace {
     pub expect: Span,
 }
 
-pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, depth: Depth) -> Draft<'t> {
+pub fn read<'t>(file: &Path, text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, depth: Depth) -> Draft<'t> {
     let mut draft = Draft {
         text,
         depth,
@@ -69,26 +75,15 @@ pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, d
         proposal: Proposal::default(),
         places: Places::default(),
         tool_lists: ToolLists::default(),
+        included: Vec::new(),
+        folder: std::path::absolute(file).unwrap_or_default().with_file_name(""),
     };
-    if let Some(span) = token_past_limit(text) {
-        let message = format!("the file has more than the limit of {} TOML tokens", limits::TOML_TOKENS);
-        draft.reader.error(span, Error::input(Code::TooLarge, message).hint("split it over several projects"));
-        return draft;
-    }
-    let (root, errors) = DeTable::parse_recoverable(text);
-    for error in &errors {
-        let span = error.span().unwrap_or_default();
-        match text.get(span.clone()).filter(|_| error.message() == "duplicate key") {
-            Some(key) => draft.reader.twice(span, quoted(key.trim_matches('"'))),
-            None => {
-                let hint = "see toml.io for the syntax; text goes in quotes, as in state = \"off\"";
-                draft.reader.error(span, Error::input(Code::Syntax, error.message().replace('\n', ", ")).hint(hint));
-            }
-        }
-    }
-    let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
-    let [version, settings, connectors, servers, scopes, agents, tests] =
-        draft.reader.fields(&root, ["version", "settings", "connectors", "servers", "scopes", "agents", "test"]);
+    let Some(root) = draft.parse_toml(text) else { return draft };
+    let root = Spanned::new(0..0, DeValue::Table(root));
+    let [version, include, settings, connectors, servers, scopes, agents, rules, tests] = draft.reader.fields(
+        &root,
+        ["version", "include", "settings", "connectors", "servers", "scopes", "agents", "rules", "test"],
+    );
     draft.version(version);
     draft.settings(settings);
     for (key, node) in draft.reader.entries(connectors) {
@@ -97,6 +92,8 @@ pub fn read<'t>(text: &'t str, read_list: &'t dyn Fn(&Path) -> Result<String>, d
     draft.servers(servers);
     draft.scopes(scopes);
     draft.agents(agents);
+    draft.includes(include, &mut vec![file.file_name().unwrap_or_default().into()]);
+    draft.rules(rules);
     for test in draft.reader.items(tests) {
         draft.test(test);
     }
@@ -113,7 +110,27 @@ fn token_past_limit(text: &str) -> Option<Span> {
 }
 
 impl Draft<'_> {
-    fn version(&mut self, node: Option<&Node>) {
+    pub(super) fn parse_toml<'i>(&mut self, text: &'i str) -> Option<DeTable<'i>> {
+        if let Some(span) = token_past_limit(text) {
+            let message = format!("the file has more than the limit of {} TOML tokens", limits::TOML_TOKENS);
+            self.reader.error(span, Error::input(Code::TooLarge, message).hint("split it over several projects"));
+            return None;
+        }
+        let (root, errors) = DeTable::parse_recoverable(text);
+        for error in &errors {
+            let span = error.span().unwrap_or_default();
+            match text.get(span.clone()).filter(|_| error.message() == "duplicate key") {
+                Some(key) => self.reader.twice(span, quoted(key.trim_matches('"'))),
+                None => {
+                    let hint = "see toml.io for the syntax; text goes in quotes, as in state = \"off\"";
+                    self.reader.error(span, Error::input(Code::Syntax, error.message().replace('\n', ", ")).hint(hint));
+                }
+            }
+        }
+        Some(root.into_inner())
+    }
+
+    pub(super) fn version(&mut self, node: Option<&Node>) {
         let fix = format!("start the file with version = {VERSION}");
         match (node, self.reader.number(node)) {
             (None, _) => {
@@ -212,13 +229,17 @@ impl Draft<'_> {
         }
     }
 
-    fn test(&mut self, node: &Node) {
+    pub(super) fn test(&mut self, node: &Node) {
         let Self { reader, proposal: Proposal { config: Config { policy, .. }, .. }, places, .. } = self;
         let problems = reader.problems.len();
-        let [name, tool, level, money, agent, autonomy, scopes, expect, step, signer] = reader.fields(
-            node,
-            ["name", "tool", "level", "money", "agent", "autonomy", "scopes", "expect", "step", "signer"],
-        );
+        let [name, tool, level, money, agent, autonomy, scopes, args, after, expect, step, rule, signer] = reader
+            .fields(
+                node,
+                [
+                    "name", "tool", "level", "money", "agent", "autonomy", "scopes", "args", "after", "expect", "step",
+                    "rule", "signer",
+                ],
+            );
         let tool = reader.require(tool, "tool", node.span(), "\"stripe/refunds.create\"");
         let expect = reader.require(expect, "expect", node.span(), "\"ask\"");
         let span = |field: Option<&Node>| field.map_or(node.span(), Node::span);
@@ -235,7 +256,7 @@ impl Draft<'_> {
         if signer.is_some() && !expected.is_empty() && !expected.contains(&Ruling::Ask) {
             conflict(signer, "only ask has a signer, and this test does not expect ask", "remove signer");
         }
-        if expected.len() == Ruling::ALL.len() && step.is_none() && signer.is_none() {
+        if expected.len() == Ruling::ALL.len() && step.is_none() && rule.is_none() && signer.is_none() {
             conflict(
                 expect,
                 "this test expects every decision, so it cannot fail",
@@ -244,7 +265,10 @@ impl Draft<'_> {
         }
         let (level, money, step, signer) =
             (reader.parse(level), reader.flag(money), reader.parse(step), reader.parse(signer));
-        let place = TestPlace { tool: span(tool), agent: span(agent), scopes: span(scopes), expect: span(expect) };
+        let args = reader.table(args).and(args).map(|args| reader.json(args));
+        let (after, rule) = (reader.parse(after), reader.parse(rule));
+        let at = |field| reader.place(span(field));
+        let place = TestPlace { tool: at(tool), agent: at(agent), scopes: at(scopes), expect: at(expect) };
         let scopes = scopes.map(|_| reader.parse_each(scopes).into_iter().map(|(scope, _)| scope).collect());
         let (name, agent, autonomy) = (reader.parse::<Name>(name), reader.parse(agent), reader.parse(autonomy));
         let Some(tool) = reader.parse::<Pattern>(tool).filter(|_| reader.problems.len() == problems) else { return };
@@ -252,9 +276,10 @@ impl Draft<'_> {
         while policy.tests.contains_key(&name) {
             name = shortened(name.as_str(), &format!(" ({})", policy.tests.len() + 1));
         }
-        policy
-            .tests
-            .insert(name.clone(), Test { tool, level, money, agent, autonomy, scopes, expect: expected, step, signer });
+        policy.tests.insert(
+            name.clone(),
+            Test { tool, level, money, agent, autonomy, scopes, args, after, expect: expected, step, rule, signer },
+        );
         places.tests.push((name, place));
     }
 }

@@ -1,9 +1,11 @@
 //! A problem, at its place in a file.
 
-use super::reader::{Problem, Severity, Span};
+use super::reader::{Problem, Reader, Severity, Span};
+use super::sources::{Included, tidy};
 use crate::credentials::looks_secret;
 use crate::error::Code;
 use serde::Serialize;
+use std::path::Path;
 
 /// How much of a long line is shown on each side of a problem.
 const CONTEXT_BYTES: usize = 200;
@@ -33,8 +35,24 @@ impl Finding {
     }
 }
 
+/// The main file's findings, then those of each included file.
+pub(super) fn locate_all(file: &str, text: &str, included: &[Included], mut reader: Reader) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for Included { path, text, shift } in included.iter().rev() {
+        let back = |span: &Span| span.start - shift..span.end.saturating_sub(*shift);
+        let own = reader.problems.extract_if(.., |problem| problem.span.start >= *shift);
+        let own = own.map(|problem| Problem { span: back(&problem.span), ..problem }).collect();
+        let sensitive: Vec<_> =
+            reader.sensitive.extract_if(.., |span| span.start >= *shift).map(|span| back(&span)).collect();
+        let name = tidy(&Path::new(file).with_file_name("").join(path));
+        findings.push(locate(&name.to_string_lossy(), text, own, &sensitive));
+    }
+    findings.push(locate(file, text, reader.problems, &reader.sensitive));
+    findings.into_iter().rev().flatten().collect()
+}
+
 /// One pass over the text, however many problems there are.
-pub(super) fn locate(file: &str, text: &str, mut problems: Vec<Problem>, sensitive: &[Span]) -> Vec<Finding> {
+fn locate(file: &str, text: &str, mut problems: Vec<Problem>, sensitive: &[Span]) -> Vec<Finding> {
     problems.sort_by_key(|problem| problem.span.start);
     let (mut at, mut line, mut column, mut line_start) = (0, 1, 1, 0);
     let mut findings: Vec<(bool, Finding)> = Vec::new();

@@ -1,5 +1,6 @@
-//! Reading a policy, and its tool lists, as a git revision has them.
+//! Reading a policy, its tool lists and its included files, as a git revision has them.
 
+use super::sources::tidy;
 use super::{Checked, Depth, check};
 use crate::error::{Code, Error, Result};
 use crate::model::limits;
@@ -22,11 +23,28 @@ pub fn read_at_revision(path: &Path, revision: &str) -> Result<Option<Checked>> 
     if git(&folder, &["--literal-pathspecs", "ls-tree", commit, "--", &name.to_string_lossy()])?.is_empty() {
         return Ok(None);
     }
-    let read = |file: &Path| match file.is_absolute() {
-        true => os::read_regular(file, limits::FILE_BYTES),
-        false => git(&folder, &["cat-file", "blob", &format!("{commit}:./{}", file.display())]),
+    let top = git(&folder, &["rev-parse", "--show-toplevel"])?;
+    let top = Path::new(top.trim_end_matches(['\r', '\n']));
+    let here = top.join(git(&folder, &["rev-parse", "--show-prefix"])?.trim_end_matches(['\r', '\n']));
+    let read = |file: &Path| {
+        let file = tidy(&here.join(file));
+        // A file outside the repository has no revisions.
+        file.strip_prefix(top)
+            .map_or_else(|_| os::read_regular(&file, limits::FILE_BYTES), |file| blob(top, commit, file))
     };
     Ok(Some(check(format!("{revision}:{}", path.display()), &read(name)?, &read, Depth::Errors)))
+}
+
+/// A file of a commit. One in a submodule is read from the commit of the submodule that this commit names.
+fn blob(top: &Path, commit: &str, file: &Path) -> Result<String> {
+    let in_commit =
+        |path: &Path| format!("{commit}:{}", path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"));
+    git(top, &["cat-file", "blob", &in_commit(file)]).or_else(|error| {
+        let is_submodule = |folder: &&Path| folder.file_name().is_some() && top.join(folder).join(".git").exists();
+        let Some(submodule) = file.ancestors().filter(is_submodule).last() else { return Err(error) };
+        let pinned = git(top, &["rev-parse", "--verify", &in_commit(submodule)])?;
+        blob(&top.join(submodule), pinned.trim(), file.strip_prefix(submodule).unwrap_or(file))
+    })
 }
 
 fn git(folder: &Path, args: &[&str]) -> Result<String> {

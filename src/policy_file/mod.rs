@@ -1,22 +1,28 @@
 //! The policy file: TOML to a policy, with spans, and back. Reading one needs no store and runs no command.
 
+mod baseline;
 mod document;
 mod finding;
 mod git;
+mod includes;
 mod print;
 mod reader;
 mod references;
+mod rules;
 mod schema;
 mod servers;
+mod sources;
 mod tool_lists;
 mod tools;
+mod values;
 
 pub use document::Depth;
 pub use finding::Finding;
 pub use git::read_at_revision;
-pub use print::print;
+pub use print::{print, print_rule, toml_value};
 pub use reader::Severity;
 pub use schema::schema;
+pub use values::parse_fragment;
 
 use crate::analysis::Proposal;
 use crate::config::Config;
@@ -40,15 +46,18 @@ pub struct Checked {
 
 pub fn read(path: &Path, depth: Depth) -> Result<Checked> {
     let text = os::read_text(path, limits::FILE_BYTES)?;
-    let beside = |list: &Path| os::read_regular(&path.with_file_name("").join(list), limits::FILE_BYTES);
-    Ok(check(path.display().to_string(), &text, &beside, depth))
+    Ok(check(path.display().to_string(), &text, &beside(path), depth))
 }
 
-/// `read_list` gives the text of a `tool_list`, by the path written in the file.
+fn beside(path: &Path) -> impl Fn(&Path) -> Result<String> {
+    |other| os::read_regular(&path.with_file_name("").join(other), limits::FILE_BYTES)
+}
+
+/// `read_list` gives the text of a `tool_list` or an included file, by its path from this file's folder.
 pub fn check(file: String, text: &str, read_list: &dyn Fn(&Path) -> Result<String>, depth: Depth) -> Checked {
-    let mut draft = document::read(text, read_list, depth);
+    let mut draft = document::read(Path::new(&file), text, read_list, depth);
     let tests = references::settle(&mut draft);
-    let findings = finding::locate(&file, text, draft.reader.problems, &draft.reader.sensitive);
+    let findings = finding::locate_all(&file, text, &draft.included, draft.reader);
     Checked { file, findings, tests, proposal: draft.proposal }
 }
 
@@ -66,6 +75,15 @@ pub fn check_merged(config: &Config) -> Result<()> {
 }
 
 impl Checked {
+    /// Adds an error for each rule and test of the baseline that this policy lacks or has changed.
+    pub fn hold_to(&mut self, baseline: &Path) -> Result<()> {
+        let (text, read_beside) = (os::read_text(baseline, limits::FILE_BYTES)?, beside(baseline));
+        let mut draft = document::read(baseline, &text, &read_beside, Depth::Fragment);
+        draft.require_in(&self.proposal.config.policy, &self.file);
+        self.findings.extend(finding::locate_all(&baseline.to_string_lossy(), &text, &draft.included, draft.reader));
+        Ok(())
+    }
+
     pub fn errors(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.severity == Severity::Error)
     }

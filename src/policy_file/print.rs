@@ -3,15 +3,15 @@
 use super::document::VERSION;
 use crate::config::Config;
 use crate::inventory::ToolRecord;
-use crate::model::ConnectorId;
 use crate::model::text::{harmless, joined};
-use crate::policy::{Connector, Entry, Pin, Policy, Server, Transport};
+use crate::model::{ConnectorId, Json, Name};
+use crate::policy::{Connector, Entry, Pin, Policy, Rule, Server, Transport};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::fmt::Write;
 
 pub fn print(config: &Config) -> String {
-    let Policy { settings, connectors, scopes, agents, tests } = &config.policy;
+    let Policy { settings, connectors, scopes, agents, rules, tests } = &config.policy;
     let mut file = format!("version = {VERSION}\n");
     table(&mut file, "[settings]", settings);
     for (name, spec) in scopes {
@@ -23,14 +23,54 @@ pub fn print(config: &Config) -> String {
     for (name, agent) in agents {
         table(&mut file, &format!("[agents.{}]", key(name.as_str())), agent);
     }
+    for (name, rule) in rules {
+        file.extend(["\n", &print_rule(name, rule)]);
+    }
     for (name, test) in tests {
+        let arguments = test.args.as_ref().map(|args| format!("args = {}\n", toml_value(args)));
         let mut test = json!(test);
+        test["args"] = Value::Null;
         if let Some([only]) = test["expect"].as_array().map(Vec::as_slice) {
             test["expect"] = only.clone();
         }
         table(&mut file, &format!("[[test]]\nname = {}", string(name.as_str())), &test);
+        file.extend(arguments);
     }
     file
+}
+
+pub fn print_rule(name: &Name, rule: &Rule) -> String {
+    let mut text = format!("[rules.{}]\n", key(name.as_str()));
+    for (field, value) in rule.to_json().members() {
+        if matches!(&**field, "when" | "unless") {
+            text.extend(
+                value
+                    .members()
+                    .iter()
+                    .map(|(selector, it)| format!("{field}.{} = {}\n", key(selector), toml_value(it))),
+            );
+        } else {
+            let _ = writeln!(text, "{field} = {}", toml_value(value));
+        }
+    }
+    text
+}
+
+/// On one line, with numbers exact.
+pub fn toml_value(value: &Json) -> String {
+    match value {
+        Json::Text(text) => string(text),
+        Json::List(items) => format!("[{}]", joined(items.iter().map(toml_value))),
+        Json::Object(members) if !members.is_empty() => {
+            format!(
+                "{{ {} }}",
+                joined(members.iter().map(|(name, member)| format!("{} = {}", key(name), toml_value(member))))
+            )
+        }
+        // TOML's whole numbers end at 64 bits.
+        Json::Number(digits) if !digits.contains('.') && digits.parse::<i64>().is_err() => format!("{digits}.0"),
+        other => other.to_string(),
+    }
 }
 
 fn connector(file: &mut String, config: &Config, id: &ConnectorId, connector: &Connector) {

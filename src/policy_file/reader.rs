@@ -26,6 +26,8 @@ pub struct Reader {
     pub problems: Vec<Problem>,
     /// Values that must not be repeated in a report.
     pub sensitive: Vec<Span>,
+    /// Where the file that is being read starts. It is not zero while an included file is.
+    pub shift: usize,
     errors: usize,
 }
 
@@ -37,6 +39,11 @@ pub fn position(names: &[&str], key: &str) -> Option<usize> {
 }
 
 impl Reader {
+    /// A span of the file that is being read, as a place among all the files.
+    pub fn place(&self, span: Span) -> Span {
+        span.start + self.shift..span.end + self.shift
+    }
+
     pub fn error(&mut self, span: Span, error: Error) {
         // A huge file of the wrong shape would otherwise take far more memory as findings than as text.
         let error = match self.errors {
@@ -48,11 +55,11 @@ impl Reader {
             _ => return,
         };
         self.errors += 1;
-        self.problems.push(Problem { span, severity: Severity::Error, error });
+        self.problems.push(Problem { span: self.place(span), severity: Severity::Error, error });
     }
 
     pub fn warn(&mut self, span: Span, error: Error) {
-        self.problems.push(Problem { span, severity: Severity::Warning, error });
+        self.problems.push(Problem { span: self.place(span), severity: Severity::Warning, error });
     }
 
     pub fn keep<T>(&mut self, span: Span, result: Result<T>) -> Option<T> {
@@ -135,9 +142,9 @@ impl Reader {
             Some(index) => fields[index] = Some(value),
             None => {
                 // A misspelt `env` holds secrets all the same.
-                self.sensitive.extend(
-                    value.get_ref().as_table().map(|_| value.span()).filter(|span| span.start > key.span().end),
-                );
+                let inline =
+                    value.get_ref().as_table().map(|_| value.span()).filter(|span| span.start > key.span().end);
+                self.sensitive.extend(inline.map(|span| self.place(span)));
                 self.error(key.span(), unknown(Code::UnknownKey, "key", key.get_ref(), names));
             }
         }

@@ -20,6 +20,7 @@ pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
     }
     draft.proposal.config.policy.tidy();
     draft.check_names();
+    draft.check_rules();
     // What did not parse is missing from the policy, so warnings and tests would mislead.
     if draft.depth == Depth::Errors || draft.reader.problems.iter().any(|problem| problem.error.code == Code::Syntax) {
         return Vec::new();

@@ -3,7 +3,7 @@
 use super::document::VERSION;
 use crate::model::ScopeSpec;
 use crate::model::{Section, State};
-use crate::policy::{Agent, Entry, Settings, Test};
+use crate::policy::{Agent, Entry, Rule, Settings, Test};
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
@@ -30,11 +30,13 @@ pub fn schema() -> Value {
     }));
     let mut root = closed(json!({
         "version": { "const": VERSION },
+        "include": { "type": "array", "items": text("A file of rules and tests, relative to this file.") },
         "settings": types.subschema_for::<Settings>(),
         "connectors": each(closed(json!({ "tools": tools, "sections": sections }))),
         "servers": each(server),
         "scopes": each(types.subschema_for::<ScopeSpec>().into()),
         "agents": each(types.subschema_for::<Agent>().into()),
+        "rules": each(types.subschema_for::<Rule>().into()),
         "test": { "type": "array", "items": types.subschema_for::<Test>() },
     }));
     // The last is a dotted name without quotes.

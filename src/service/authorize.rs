@@ -1,6 +1,7 @@
 //! The one path of a real call, for every front. It decides, records the decision, makes a request where a person is
 //! needed, and uses a signature exactly once.
 
+use super::call_rules::{apply_rules, record_run};
 use super::closing::close_token;
 use super::origin::{Origin, Requester};
 use super::outcomes::{self, AllowedCall, Outcome};
@@ -8,19 +9,22 @@ use super::requests::{Draft, token_closed};
 use super::simulate::CallContext;
 use super::simulate::is_unknown_name;
 use super::{Commit, Service, Ticket};
-use crate::approval::{Request, Status, TokenText};
+use crate::approval::{AskedBy, Request, Status, TokenText};
 use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, ErrorKind, Result};
-use crate::guard::{Reason, Report, Verdict};
+use crate::guard::{Reason, Report, Ruled, Verdict};
 use crate::model::{Arguments, Digest, Name, Ruling, Step, ToolRef};
 use crate::store::{Durability, Event, EventKind, Token, Tx};
 use serde::Serialize;
+use std::path::Path;
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub tool: &'a ToolRef,
     pub arguments: &'a Arguments,
     pub agent: Option<&'a Name>,
+    /// The caller's folder, where it is not this process's own.
+    pub cwd: Option<&'a Path>,
     /// Present if a gateway will send the call to the tool's server.
     pub relay: Option<&'a Relay>,
 }
@@ -100,10 +104,10 @@ impl Service {
             if was_declined && attempt.signer_admits(attempt.requester.member.access.role) {
                 attempt.decided = None;
             }
-            let (report, decided) = attempt.decide()?;
+            let (report, decided, ruled) = attempt.decide()?;
             let ticket = match (report.decision, decided) {
                 (Ruling::Execute, Some(signed)) => Some(Ticket::new(tx, signed)?),
-                _ => attempt.request(&report)?,
+                _ => attempt.request(&report, &ruled)?,
             };
             if let (Origin::Person { who, .. }, true, Ruling::Ask) = (origin, was_declined, report.decision) {
                 who.actor(tx)?.require_person(tx, "asking again for a declined call")?;
@@ -133,7 +137,7 @@ fn uses_signature(result: &Authorized) -> bool {
 /// Decides and records one call. An error that is not of the kind `Failed` leaves the transaction fit to commit.
 fn authorize(tx: &Tx, origin: Origin, call: Call) -> Result<Authorized> {
     let attempt = Attempt::load(tx, origin, call)?;
-    let (report, decided) = attempt.decide()?;
+    let (report, decided, ruled) = attempt.decide()?;
     if let Some(Relay { running, token }) = call.relay {
         let server = attempt.context.server()?;
         // Only a call that may run depends on the server's own definition. A refusal starts no server.
@@ -144,9 +148,9 @@ fn authorize(tx: &Tx, origin: Origin, call: Call) -> Result<Authorized> {
             token.iter().try_for_each(|token| attempt.require_open(token))?;
         }
     }
-    let ticket = match attempt.request(&report) {
+    let ticket = match attempt.request(&report, &ruled) {
         Err(error) if error.kind != ErrorKind::Failed => {
-            attempt.record(Ruling::Refuse, report.step, None, Some(error.code))?;
+            attempt.record(Ruling::Refuse, &report, None, Some(error.code))?;
             return Err(error);
         }
         ticket => ticket?,
@@ -155,8 +159,13 @@ fn authorize(tx: &Tx, origin: Origin, call: Call) -> Result<Authorized> {
     if let Some(signed) = decided.filter(|_| runs) {
         tx.update_token(&Token { life: signed.life.close(Status::Used, tx.now), ..signed.clone() })?;
     }
+    if runs {
+        // A call that a person signed is not one that a rule let through, so it uses up no limit.
+        let charges = if report.step == Step::Rule { &ruled.charges[..] } else { &[] };
+        record_run(tx, &attempt.requester, &attempt.context, charges)?;
+    }
     let token = ticket.as_ref().map(|ticket| &ticket.token).or(decided.map(|token| &token.text));
-    let (seq, event) = attempt.record(report.decision, report.step, token, None)?;
+    let (seq, event) = attempt.record(report.decision, &report, token, None)?;
     let project = attempt.requester.project.id;
     let allowed = runs.then(|| AllowedCall { project, event, seq, signature: token.cloned() });
     Ok(Authorized::Decided(Authorization { report, ticket, allowed }.into()))
@@ -217,9 +226,10 @@ impl<'a> Attempt<'a> {
         self.decided.as_ref().map(|(_, verdict)| *verdict)
     }
 
-    /// Runs the guard. Also returns the signer's token, if that is what decided the call.
-    fn decide(&self) -> Result<(Report, Option<&Token>)> {
-        let mut case = self.context.case()?;
+    /// Runs the guard. Also returns the signer's token, if that is what decided the call, and what the rules say.
+    fn decide(&self) -> Result<(Report, Option<&Token>, Ruled<'_>)> {
+        let ruled = apply_rules(self.tx, &self.requester, &self.context, self.call.arguments, self.call.cwd)?;
+        let mut case = self.context.case(ruled.verdict)?;
         case.caller.verdict = self.verdict();
         let decision = case.decide();
         let mut report = case.report(decision);
@@ -229,7 +239,7 @@ impl<'a> Attempt<'a> {
             let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
             report.reason = format!("{} {} this very call{note}", signer.name, life.written);
         }
-        Ok((report, decided))
+        Ok((report, decided, ruled))
     }
 
     /// Fails unless `token` is still open, and still bound to this call.
@@ -246,14 +256,16 @@ impl<'a> Attempt<'a> {
     }
 
     /// Makes the request that the decision calls for, or finds it pending.
-    fn request(&self, report: &Report) -> Result<Option<Ticket>> {
+    fn request(&self, report: &Report, ruled: &Ruled) -> Result<Option<Ticket>> {
         let Self { tx, requester, binding, context, .. } = self;
         let (action, agent, settings) = (&context.action, &context.agent, context.settings());
         let tool = action.id.clone();
         match report.decision {
             Ruling::Ask => {
                 let can_make_changes = action.money || !action.only_reads();
-                let request = Request::Signature { tool, money: action.money, can_make_changes };
+                let asked_by =
+                    report.rule.clone().zip(ruled.verdict).map(|(rule, it)| AskedBy { rule, why: it.reason() });
+                let request = Request::Signature { tool, money: action.money, can_make_changes, asked_by };
                 let arguments = Some((self.call.arguments, self.arguments));
                 requester.request(tx, Draft { request, binding: *binding, agent, settings, arguments }).map(Some)
             }
@@ -269,7 +281,7 @@ impl<'a> Attempt<'a> {
     fn record(
         &self,
         decision: Ruling,
-        step: Step,
+        report: &Report,
         token: Option<&TokenText>,
         error: Option<Code>,
     ) -> Result<(i64, Event)> {
@@ -279,14 +291,18 @@ impl<'a> Attempt<'a> {
             step: Step,
             agent: &'a Name,
             #[serde(skip_serializing_if = "Option::is_none")]
+            rule: Option<&'a Name>,
+            #[serde(skip_serializing_if = "Option::is_none")]
             error: Option<Code>,
         }
+        let detail =
+            Detail { decision, step: report.step, agent: &self.context.agent, rule: report.rule.as_ref(), error };
         let event = Event {
             tool: Some(self.context.action.id.text()),
             token: token.map(|token| token.short().to_owned()),
             arguments: Some(self.arguments),
             ran: decision == Ruling::Execute,
-            ..self.requester.event(EventKind::Call, Detail { decision, step, agent: &self.context.agent, error })
+            ..self.requester.event(EventKind::Call, detail)
         };
         Ok((self.tx.record(self.requester.project.id, [&event])?, event))
     }

@@ -84,7 +84,8 @@ impl HistoryEntry {
                 format!("{}: {}{widens}", text("key"), transition(field("before"), field("after")))
             }
             EventKind::Call => {
-                format!("{} {tool} ({}{}){token}", text("decision"), text("step"), with(", ", text("error")))
+                let (rule, error) = (with(" ", text("rule")), with(", ", text("error")));
+                format!("{} {tool} ({}{rule}{error}){token}", text("decision"), text("step"))
             }
             EventKind::Outcome => format!("{tool}: {}{token}", text("outcome")),
             EventKind::Request | EventKind::Approved | EventKind::Declined => {

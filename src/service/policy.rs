@@ -1,8 +1,9 @@
 //! Reading and saving a project's policy.
 
 use super::actor::Owner;
+use super::rules::RuleView;
 use super::{Commit, Saved, Service, Who};
-use crate::analysis::{Change, Diff, Edit, Proposal, SetByHand, compare};
+use crate::analysis::{Change, Edit, Proposal, Review, SetByHand, compare};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::model::text::{listed, shell_word};
@@ -49,15 +50,16 @@ impl Service {
     }
 
     /// What applying a policy file would change. Any member may ask.
-    pub fn diff(&mut self, who: &Who, proposal: &Proposal, merge: bool) -> Result<Diff> {
+    pub fn diff(&mut self, who: &Who, proposal: &Proposal, merge: bool) -> Result<Review> {
         self.read(|tx| {
             let actor = who.actor(tx)?;
             let before = tx.config(actor.project.id)?;
-            let mut diff = compare(&before, &proposal.over(&before, merge)?, &tx.distinct_grants(actor.project.id)?);
+            let mut review =
+                Review::new(&before, &proposal.over(&before, merge)?, &tx.distinct_grants(actor.project.id)?);
             if !actor.is_owner() {
-                diff.changes = diff.changes.into_iter().map(Change::without_transport).collect();
+                review.diff.changes = review.diff.changes.into_iter().map(Change::without_transport).collect();
             }
-            Ok(diff)
+            Ok(review)
         })
     }
 
@@ -110,13 +112,17 @@ impl Service {
             let actor = who.actor(tx)?;
             let owner = actor.owner("change permissions")?;
             let before = tx.config(owner.project.id)?;
-            let ((after, notes), named) = (edit.apply(&before)?, edit.named_keys(&before)?);
+            let ((after, mut notes), named) = (edit.apply(&before)?, edit.named_keys(&before)?);
             let update = PolicyUpdate { before, after, lists: edit.tool_list().into_iter().collect() };
             let saved = update.save_with(tx, owner, commit, |by_hand, changes| {
                 by_hand.add_edit(&update.before, &update.after, changes);
                 named.iter().for_each(|key| by_hand.add_key(key));
                 Ok(())
             })?;
+            if let Edit::Rule(edit) = edit {
+                notes
+                    .extend(RuleView::stored(tx, owner.project.id, &update.after, &edit.name)?.warnings(&update.after));
+            }
             Ok(saved.and(Saved::new(Vec::new(), notes)))
         })
     }

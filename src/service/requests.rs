@@ -178,7 +178,7 @@ impl Service {
             let (tool, missing) = match wanted {
                 Wanted::Tool(tool) => {
                     let found = CallContext::load_or_suggest(tx, &requester.project, Some(link), tool, None)?;
-                    let case = found.case()?;
+                    let case = found.best_case()?;
                     let decision = case.decide();
                     if decision.ruling() == Ruling::Refuse {
                         let message =

@@ -1,14 +1,17 @@
 //! Decisions that write nothing, and the rows that any one decision reads.
 
+use super::actor::Actor;
+use super::usage::read_usage;
 use super::{Service, Who};
 use crate::config::Config;
 use crate::credentials::ServerSetup;
 use crate::error::{Code, Error, Result};
-use crate::guard::{Action, CallPolicy, Case, Pause, Resolver};
-use crate::model::{Autonomy, Digest, Name, ScopeName, ToolRef};
+use crate::guard::{Action, CallFacts, CallPolicy, Case, Machine, Pause, Resolver, RuleSet, RuleVerdict, Usage};
+use crate::model::{Arguments, Autonomy, Digest, Json, Name, ScopeName, ToolRef};
 use crate::policy::{Agent, Policy, Settings};
-use crate::store::{Link, Member, Project, ProjectId, Tx};
+use crate::store::{Link, Member, Project, ProjectId, Runner, Tx};
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 #[derive(Debug, Clone)]
@@ -18,6 +21,15 @@ pub struct Query {
     /// A what-if agent that forbids nothing.
     pub autonomy: Option<Autonomy>,
     pub connection: Option<Name>,
+    /// Without them, the call has none.
+    pub arguments: Option<Arguments>,
+}
+
+/// A decided query, with all that its explanation needs.
+pub struct Simulated<'a> {
+    pub case: Case<'a>,
+    pub rules: &'a RuleSet<'a>,
+    pub facts: CallFacts<'a>,
 }
 
 /// A connection as the guard sees it.
@@ -47,23 +59,41 @@ pub struct Snapshot {
     pub pauses: Vec<Pause>,
 }
 
-/// Puts a query to rules that are already loaded, and hands the case to `show`.
+/// Puts a query to a policy that is already loaded. `usage` is asked, with the agent's name, only if a rule needs it.
 pub fn simulate<T>(
     rules: &Resolver,
     query: &Query,
     assistant: Option<&ConnectionAccess>,
     pauses: &[Pause],
-    show: impl FnOnce(&Case) -> T,
+    machine: &dyn Machine,
+    usage: impl FnOnce(Option<&Name>) -> Result<Rc<Usage>>,
+    show: impl FnOnce(&Simulated) -> T,
 ) -> Result<T> {
     let what_if = query.what_if(assistant)?;
     let action = rules.resolve(&query.tool)?;
     let tie = assistant.and_then(|assistant| assistant.agent.as_ref());
     let (name, agent) = rules.policy.agent(tie.or(query.agent.as_ref()))?;
     let (name, agent) = what_if.as_ref().map_or((Some(&name), agent), |agent| (None, agent));
-    Ok(show(&through(Case::new(rules.policy, &action, name, agent), assistant).under(pauses)))
+    let reaching = rules.rules().reaching(&action, name);
+    let usage = reaching.needs_usage().then(|| usage(name)).transpose()?;
+    let case = through(Case::new(rules.policy, &action, name, agent), assistant).under(pauses);
+    Ok(query.put_to(case, &reaching, machine, usage.as_deref().unwrap_or(Usage::NONE), show))
 }
 
 impl Query {
+    fn put_to<T>(
+        &self,
+        case: Case,
+        rules: &RuleSet,
+        machine: &dyn Machine,
+        usage: &Usage,
+        show: impl FnOnce(&Simulated) -> T,
+    ) -> T {
+        let arguments = self.arguments.as_ref().map_or(Json::NO_ARGUMENTS, Arguments::tree);
+        let facts = CallFacts { arguments: &arguments, site: case.site(machine), usage };
+        show(&Simulated { case: case.ruled(rules.evaluate(&facts).verdict), rules, facts })
+    }
+
     /// The made-up agent of `autonomy`. A connection's own agent wins over it.
     fn what_if(&self, assistant: Option<&ConnectionAccess>) -> Result<Option<Agent>> {
         if self.agent.is_some() && self.autonomy.is_some() {
@@ -166,8 +196,18 @@ impl CallContext {
         self.policy.settings()
     }
 
-    pub fn case(&self) -> Result<Case<'_>> {
-        Ok(self.case_of(Some(&self.agent), self.policy.agent()?.1))
+    pub fn rules(&self) -> RuleSet<'_> {
+        self.policy.rules(&self.action, Some(&self.agent))
+    }
+
+    /// `rule` is what the rules say of the call's arguments.
+    pub fn case<'a>(&'a self, rule: Option<RuleVerdict<'a>>) -> Result<Case<'a>> {
+        Ok(self.case_of(Some(&self.agent), self.policy.agent()?.1).ruled(rule))
+    }
+
+    /// Where there are no arguments yet: the call of this tool that would get furthest.
+    pub fn best_case(&self) -> Result<Case<'_>> {
+        Ok(self.case(None)?.at_best(&self.rules()))
     }
 
     fn case_of<'a>(&'a self, name: Option<&'a Name>, agent: &'a Agent) -> Case<'a> {
@@ -175,17 +215,46 @@ impl CallContext {
     }
 }
 
+impl Actor<'_> {
+    /// A call through a connection is its person's, whoever asks about it.
+    fn runner<'a>(&self, link: Option<&Link>, agent: Option<&'a Name>) -> Runner<'a> {
+        Runner { project: self.project.id, person: link.map_or(&self.member, |link| &link.member).person.id, agent }
+    }
+}
+
 impl Service {
-    pub fn simulate<T>(&mut self, who: &Who, query: &Query, show: impl FnOnce(&Case) -> T) -> Result<T> {
+    pub fn simulate<T>(
+        &mut self,
+        who: &Who,
+        query: &Query,
+        machine: &dyn Machine,
+        show: impl FnOnce(&Simulated) -> T,
+    ) -> Result<T> {
         self.read(|tx| {
             let actor = who.actor(tx)?;
             let link = query.connection.as_ref().map(|name| actor.link(tx, name)).transpose()?;
             let found =
                 CallContext::load_or_suggest(tx, &actor.project, link.as_ref(), &query.tool, query.agent.as_ref())?;
-            Ok(match query.what_if(found.assistant.as_ref())? {
-                Some(agent) => show(&found.case_of(None, &agent)),
-                None => show(&found.case()?),
-            })
+            let what_if = query.what_if(found.assistant.as_ref())?;
+            let case = what_if.as_ref().map_or_else(|| found.case(None), |agent| Ok(found.case_of(None, agent)))?;
+            let rules = found.policy.rules(&found.action, case.agent);
+            let usage = read_usage(tx, actor.runner(link.as_ref(), case.agent), rules.iter())?;
+            Ok(query.put_to(case, &rules, machine, &usage, show))
+        })
+    }
+
+    /// What all of a policy's limits and `after` conditions stand at, for one caller.
+    pub fn usage(
+        &mut self,
+        who: &Who,
+        connection: Option<&Name>,
+        agent: Option<&Name>,
+        policy: &Policy,
+    ) -> Result<Usage> {
+        self.read(|tx| {
+            let actor = who.actor(tx)?;
+            let link = connection.map(|name| actor.link(tx, name)).transpose()?;
+            read_usage(tx, actor.runner(link.as_ref(), agent), &policy.rules)
         })
     }
 

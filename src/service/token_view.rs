@@ -24,6 +24,8 @@ pub struct TokenView {
     pub money: bool,
     pub can_make_changes: bool,
     pub signer: Option<Signer>,
+    /// The rule that made the call ask. The summary says why.
+    pub rule: Option<Name>,
     pub scopes: Vec<WantedScope>,
     /// The wanted scopes that the person does not hold, and must ask an admin for.
     pub not_held: Vec<ScopeName>,
@@ -87,9 +89,11 @@ impl Actor<'_> {
             (None, Some(attempted)) => self.moves_money(tx, token, attempted)?.0,
             (money, _) => money == Some(true),
         };
-        let (can_make_changes, scopes) = match &token.request {
-            Request::Signature { can_make_changes, .. } => (*can_make_changes, Vec::new()),
-            Request::Grant { scopes, .. } => (scopes.iter().any(|scope| scope.can_make_changes), scopes.clone()),
+        let (can_make_changes, scopes, rule) = match &token.request {
+            Request::Signature { can_make_changes, asked_by, .. } => {
+                (*can_make_changes, Vec::new(), asked_by.as_ref().map(|by| by.rule.clone()))
+            }
+            Request::Grant { scopes, .. } => (scopes.iter().any(|scope| scope.can_make_changes), scopes.clone(), None),
         };
         let mut not_held = Vec::new();
         if let (Some(connection), Kind::Grant, Status::Pending) = (token.connection, ticket.kind, ticket.status) {
@@ -105,6 +109,7 @@ impl Actor<'_> {
             money,
             can_make_changes,
             signer,
+            rule,
             scopes,
             not_held,
             arguments: None,

@@ -10,9 +10,11 @@ mod people;
 mod policy_load;
 mod policy_save;
 mod projects;
+mod rules;
 mod shared;
 mod tokens;
 mod transaction;
+mod usage;
 mod values;
 mod wire_names;
 
@@ -23,4 +25,5 @@ pub use people::{Member, Person, PersonId};
 pub use projects::{Project, ProjectId};
 pub use tokens::Token;
 pub use transaction::Tx;
+pub use usage::Runner;
 pub use wire_names::Namespace;

@@ -27,6 +27,7 @@ const MIGRATIONS: &[Migration] = &[
     Migration::Sql(include_str!("migrations/008_safety.sql")),
     Migration::Sql(include_str!("migrations/009_whole_loads.sql")),
     Migration::Sql(include_str!("migrations/010_one_history.sql")),
+    Migration::Sql(include_str!("migrations/011_rules.sql")),
 ];
 /// "pmct": tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x706d_6374;

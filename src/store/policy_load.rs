@@ -34,6 +34,7 @@ impl Tx<'_> {
         self.fetch(project, Rows::Settings, &mut config)?;
         self.add_parts(&mut config, "", [project])?;
         self.add_tools(&mut config, project, "WHERE project = ?1", [project])?;
+        config.policy.rules = self.all_rules(project)?;
         Ok(config)
     }
 
@@ -80,6 +81,7 @@ impl Tx<'_> {
             Rows::ConnectorToolsNamed(name) => {
                 self.add_tools(config, project, "WHERE project = ?1 AND key = ?2 AND served = 0", (project, name.key()))
             }
+            Rows::RulesNaming(tool) => self.rules_naming(project, tool).map(|rules| config.policy.rules.extend(rules)),
             Rows::SampleTool(server) => {
                 let filter = "INDEXED BY tools_by_connector WHERE project = ?1 AND served = 1 AND connector = ?2
                               ORDER BY reported IS NULL, pin IS NULL LIMIT 1";

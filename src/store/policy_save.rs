@@ -44,13 +44,14 @@ impl ConnectorBody {
 impl Tx<'_> {
     /// `before` must be what this transaction loaded.
     pub fn save_config(&self, project: ProjectId, before: &Config, after: &Config) -> Result<()> {
-        let Policy { settings, connectors, scopes, agents, tests } = &after.policy;
+        let Policy { settings, connectors, scopes, agents, rules, tests } = &after.policy;
         if before.policy.settings != *settings {
             self.run("UPDATE projects SET settings = ?2 WHERE id = ?1", (project, Json(settings)))?;
         }
         let name_key = |name: &Name| name.key().to_owned();
         self.save_parts(project, "scope", &before.policy.scopes, scopes, ToString::to_string)?;
         self.save_parts(project, "agent", &before.policy.agents, agents, name_key)?;
+        self.save_rules(project, &before.policy.rules, rules)?;
         self.save_parts(project, "test", &before.policy.tests, tests, name_key)?;
         let [old, new] = [before, after].map(|config| {
             let own = config.policy.connectors.keys().filter(|id| !catalogue().connectors.contains_key(id));

@@ -15,7 +15,7 @@ fn a_decision_has_the_documented_fields() {
     assert!(report.as_object_mut().unwrap().remove("reason").unwrap().is_string());
     let expected = json!({
         "decision": "ask", "step": "permission", "tool": "stripe/refunds.create",
-        "state": "ask", "source": "default", "money": true, "signer": "owner",
+        "state": "ask", "source": "default", "money": true, "signer": "owner", "rule": null,
     });
     assert_eq!(report, expected);
 }

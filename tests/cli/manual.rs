@@ -115,7 +115,13 @@ fn each_ci_recipe_passes_a_safe_change_and_fails_one_that_widens() {
         let commands: Vec<_> = lines.map(without_yaml).filter(|line| line.starts_with("permitctl ")).collect();
         assert_eq!(commands.len(), 5);
         for command in commands {
-            shell(command).exits(if command.contains(" diff ") { diff_exit } else { 0 });
+            let run = shell(command).exits(if command.contains(" diff ") { diff_exit } else { 0 });
+            if run.exit == 1 {
+                let shown = run.stdout + &std::fs::read_to_string(repository.path("summary")).unwrap();
+                let id = shown.split_whitespace().rfind(|word| word.starts_with("widening-")).unwrap();
+                shell(&format!("export PERMITCTL_ACKNOWLEDGE={id} CI_MERGE_REQUEST_DESCRIPTION={id}; {command}"))
+                    .exits(0);
+            }
         }
     }
 }

@@ -20,6 +20,7 @@ mod pauses;
 mod permissions;
 mod relay;
 mod remote;
+mod rules;
 mod search;
 mod secrets;
 mod signatures;

@@ -13,7 +13,8 @@ import { StreamableHTTPClientTransport as Http1 } from "@modelcontextprotocol/sd
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { execute, file, installed, type Project } from "./project.ts";
 
-export type Target = { command: string; args: string[] } | { url: string; headers: Record<string, string> };
+export type Target =
+  { command: string; args: string[]; cwd?: string } | { url: string; headers: Record<string, string> };
 type Fields = Record<string, unknown>;
 export type Result = {
   content: { text?: string }[];

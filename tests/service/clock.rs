@@ -17,8 +17,13 @@ const DAY: i64 = 1_440 * MINUTE;
 impl Shop {
     fn call(&mut self, connection: Option<&str>) -> Authorization {
         let connection = connection.map(parse);
-        let call =
-            Call { tool: &parse("pr.create"), arguments: &parse(r#"{"title":"fake-123"}"#), agent: None, relay: None };
+        let call = Call {
+            tool: &parse("pr.create"),
+            arguments: &parse(r#"{"title":"fake-123"}"#),
+            agent: None,
+            cwd: None,
+            relay: None,
+        };
         self.service.authorize(Origin::Person { who: &self.who, connection: connection.as_ref() }, call).unwrap()
     }
 

@@ -6,11 +6,11 @@ use crate::{Shop, parse, seeds};
 use permitctl::analysis::{Diff, Edit, Proposal, changes, compare};
 use permitctl::config::Config;
 use permitctl::credentials::ServerSetup;
-use permitctl::guard::{Case, Resolver};
+use permitctl::guard::{ImaginaryMachine, Resolver};
 use permitctl::model::{ScopeName, Secret, ToolId, ToolList};
 use permitctl::policy_file::{Depth, print};
 use permitctl::service::gateway::{Offer, lists_differ};
-use permitctl::service::{ApplyOptions, Commit, ConnectionAccess, ConnectionEdit, Query, Saved, simulate};
+use permitctl::service::{ApplyOptions, Commit, ConnectionAccess, ConnectionEdit, Query, Saved, Simulated, simulate};
 use serde_json::{json, value::RawValue};
 use std::sync::Arc;
 
@@ -22,10 +22,11 @@ fn query(action: (&str, &str), agent: usize, connected: bool) -> Query {
         agent: Some(parse(AGENTS[agent])),
         autonomy: None,
         connection: connected.then(|| parse("laptop")),
+        arguments: None,
     }
 }
 
-fn in_words(case: &Case) -> String {
+fn in_words(Simulated { case, .. }: &Simulated) -> String {
     let report = case.report(case.decide());
     format!("{} {} {}", report.decision, report.step, report.signer.map_or("-", |signer| signer.as_str()))
 }
@@ -34,7 +35,16 @@ fn from_file(policy: &Config, action: (&str, &str), agent: usize, scopes: Option
     let usable = scopes.map(|scopes| Arc::new(scopes.iter().map(|scope| parse(scope)).collect()));
     let assistant =
         usable.map(|usable| ConnectionAccess { name: parse("laptop"), project: parse("shop"), agent: None, usable });
-    simulate(&Resolver::new(policy), &query(action, agent, false), assistant.as_ref(), &[], in_words).unwrap()
+    simulate(
+        &Resolver::new(policy),
+        &query(action, agent, false),
+        assistant.as_ref(),
+        &[],
+        &ImaginaryMachine,
+        |_| Ok(Default::default()),
+        in_words,
+    )
+    .unwrap()
 }
 
 /// How near a decision of the model is to `execute`.
@@ -151,8 +161,10 @@ fn the_store_decides_as_the_file_does_from_only_the_rows_that_it_reads() {
         shop.grant_just(&scopes);
         for (action, agent) in cases(&world) {
             for scopes in [None, Some(scopes.as_slice())] {
-                let stored =
-                    shop.service.simulate(&shop.who, &query(action, agent, scopes.is_some()), in_words).unwrap();
+                let stored = shop
+                    .service
+                    .simulate(&shop.who, &query(action, agent, scopes.is_some()), &ImaginaryMachine, in_words)
+                    .unwrap();
                 assert_eq!(stored, world.decide(action, agent, scopes), "seed {seed}: {action:?} for {agent}");
             }
         }

@@ -64,6 +64,10 @@ pub fn agents() -> ArgValueCompleter {
     names(|cx| Ok(texts(cx.config()?.policy.all_agents().keys())))
 }
 
+pub fn rules() -> ArgValueCompleter {
+    names(|cx| Ok(texts(cx.config()?.policy.rules.keys())))
+}
+
 pub fn scopes() -> ArgValueCompleter {
     names(|cx| Ok(texts(frame(cx)?.all_scopes().iter().map(|scope| &scope.name))))
 }

@@ -5,11 +5,11 @@ use super::output::{Format, Output};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::guard::Pause;
-use crate::model::{Name, Role};
+use crate::model::{Name, Role, ToolId};
 use crate::os;
 use crate::policy::Agent;
 use crate::policy_file::{self, Depth};
-use crate::service::{Service, Who};
+use crate::service::{RuleView, Service, Who};
 use std::path::PathBuf;
 
 pub struct Context {
@@ -70,7 +70,7 @@ impl Context {
         if self.global.policy.is_some() {
             return Err(Error::input(
                 Code::Usage,
-                "this works on the store, and --policy reads only tools, scopes, agents and servers from a file",
+                "this works on the store, and --policy reads only tools, rules, scopes, agents and servers from a file",
             )
             .hint("leave out --policy; `permitctl apply FILE` saves a file into the store"));
         }
@@ -122,6 +122,17 @@ impl Context {
 
     pub fn agent(&mut self, name: Option<&Name>) -> Result<(Name, Agent)> {
         self.config()?.policy.agent(name).map(|(name, agent)| (name, agent.clone()))
+    }
+
+    pub fn rule(&mut self, name: &Name) -> Result<RuleView> {
+        if let Some(path) = &self.global.policy {
+            let proposal = policy_file::read(path, Depth::Errors)?.into_proposal()?;
+            let definition =
+                |tool: &ToolId| Ok(proposal.lists.get(&tool.connector).and_then(|list| list.get(&tool.name)).cloned());
+            return RuleView::new(&proposal.config, name, definition);
+        }
+        let (service, who) = self.service()?;
+        service.rule(who, name)
     }
 
     /// Those of the store that this command has read. A policy file has none.

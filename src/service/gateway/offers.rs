@@ -65,7 +65,9 @@ impl Service {
             let (project, link) = connection.load(tx)?;
             let found = CallContext::load(tx, &project, Some(&link), &tool.clone().into(), None, None)?;
             Ok(match wire_name(tx, project.id, &found.server()?.server, &found.action.id)? {
-                Some(wire) => Some(Offer::new(tx, project.id, &wire, found.case()?).as_ref().map(&show).transpose()?),
+                Some(wire) => {
+                    Some(Offer::new(tx, project.id, &wire, found.best_case()?).as_ref().map(&show).transpose()?)
+                }
                 None => tx.reported_digest(project.id, tool)?.is_none().then_some(None),
             })
         })

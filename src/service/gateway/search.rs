@@ -77,6 +77,7 @@ fn best<T>(
         let is_reported = config.tool(&tool.connector, &tool.name).is_some_and(|tool| tool.reported == Some(digest));
         let Some(action) = resolver.action(&tool).filter(|_| is_reported) else { continue };
         let case = through(Case::new(policy, &action, Some(&name), agent), Some(&access));
+        let case = case.at_best(&resolver.rules().reaching(&action, Some(&name)));
         if case.decide().ruling() != Ruling::Refuse {
             let Some(wire) = wire_name(tx, project.id, policy.server(&tool.connector)?, &tool)? else {
                 return Ok(None);

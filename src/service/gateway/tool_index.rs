@@ -8,8 +8,8 @@ use crate::config::Config;
 use crate::credentials::ServerSetup;
 use crate::error::Result;
 use crate::guard::{Action, Caller, Resolver, decide};
-use crate::model::{ConnectorId, Digest, Name, ScopeName, ToolId};
-use crate::policy::{Agent, Settings};
+use crate::model::{ConnectorId, Digest, Name, ScopeName, State, ToolId};
+use crate::policy::{Agent, Rule, Settings};
 use crate::service::{ConnectionAccess, Service};
 use crate::store::{Namespace, Project, Tx};
 use serde_json::value::RawValue;
@@ -120,13 +120,18 @@ impl View {
         }
         let policy = &index.config.policy;
         let access = ConnectionAccess::new(&project, &link, policy, tx.granted(&link)?);
-        let agent = policy.agent(access.agent.as_ref())?.1.clone();
+        let (name, agent) = policy.agent(access.agent.as_ref())?;
+        // To a list, a rule that refuses every call is the same as a `forbids` entry. No other rule hides a tool.
+        let refuses_all =
+            |rule: &&Rule| rule.state == State::Off && rule.holds_always() && rule.covers_agent(Some(&name));
+        let mut agent = agent.clone();
+        agent.forbids.extend(policy.rules.values().filter(refuses_all).flat_map(|rule| rule.tools.clone()));
         Ok(Some(Self { revision: project.revision, agent, usable: access.usable, settings: policy.settings.clone() }))
     }
 
     fn entry<'t>(&self, (wire, action): &'t (String, Action)) -> Option<(&'t str, Option<Digest>)> {
         let caller = Caller { scopes: Some(&self.usable), ..Caller::agent(&self.agent) };
-        is_listed(decide(action, caller, &self.settings)).then_some((wire, action.definition))
+        is_listed(decide(action, caller, None, &self.settings)).then_some((wire, action.definition))
     }
 }
 
