@@ -41,13 +41,13 @@ pub fn compare(before: &Config, after: &Config, grants: &[BTreeSet<ScopeName>]) 
         let widens = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| loosens(old, new));
         changes.extend(Change::between(format_args!("scopes.{name}"), old, new, widens));
     }
-    let (rules, callers, mut decisions) = (configs.map(Resolver::new), Callers::of(before, after), Vec::new());
+    let (resolvers, callers, mut decisions) = (configs.map(Resolver::new), Callers::of(before, after), Vec::new());
     for id in before.connector_ids().union(&after.connector_ids()) {
         changes.extend(connector_changes(id, configs));
-        let names: BTreeSet<&Name> = rules.iter().flat_map(|rules| rules.names_of(id)).collect();
+        let names: BTreeSet<&Name> = resolvers.iter().flat_map(|resolver| resolver.names_of(id)).collect();
         for tool in names.into_iter().map(|name| id.tool(name)) {
-            let [old, new] = rules.each_ref().map(|rules| rules.action(&tool));
-            if rules[0].declares(&tool) {
+            let [old, new] = resolvers.each_ref().map(|resolver| resolver.action(&tool));
+            if resolvers[0].declares(&tool) {
                 decisions.extend(callers.changes(old.as_ref(), new.as_ref()));
             }
             changes.extend(tool_changes(&tool, [old, new], configs, grants));
@@ -61,7 +61,8 @@ pub fn compare(before: &Config, after: &Config, grants: &[BTreeSet<ScopeName>]) 
     for (name, old, new) in differing(tests, &after.tests) {
         changes.push(Change::new(format!("tests.{name}"), old, new, old.is_some()));
     }
-    let app_decisions = |id: ToolId| callers.changes(rules[0].action(&id).as_ref(), rules[1].action(&id).as_ref());
+    let app_decisions =
+        |id: ToolId| callers.changes(resolvers[0].action(&id).as_ref(), resolvers[1].action(&id).as_ref());
     decisions.extend(callers.app_actions().into_iter().flat_map(app_decisions));
     // An app/ action inherits from a connector's tool of its name. It is listed only if it widens and that tool does not.
     let changed = changes.iter().filter_map(|change| change.tool.as_ref()).filter(|tool| !tool.connector.is_server());

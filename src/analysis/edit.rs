@@ -55,11 +55,11 @@ pub enum Edit {
 impl Edit {
     /// The keys of the restrictions that it names. They count as set by hand even if a file had set them already.
     pub fn named_keys(&self, config: &Config) -> Result<Vec<String>> {
-        let rules = Resolver::new(config);
+        let resolver = Resolver::new(config);
         let tools = match self {
-            Self::Set(tools, _) => settable(&rules, tools)?.into_keys().collect(),
+            Self::Set(tools, _) => settable(&resolver, tools)?.into_keys().collect(),
             Self::Section(connector, section, state) => {
-                section_tools(&rules, config.policy.connector(connector)?, *section, *state)?
+                section_tools(&resolver, config.policy.connector(connector)?, *section, *state)?
             }
             Self::Agent { name, forbid, .. } => {
                 return Ok(forbid.iter().map(|entry| format!("agents.{name}.forbids.{entry}")).collect());
@@ -79,36 +79,38 @@ impl Edit {
 
     /// The edited policy, and what its author should be told.
     pub fn apply(&self, stored: &Config) -> Result<(Config, Vec<String>)> {
-        let (rules, before) = (Resolver::new(stored), &stored.policy);
+        let (resolver, before) = (Resolver::new(stored), &stored.policy);
         let mut config = stored.clone();
         let policy = &mut config.policy;
         let mut notes = Vec::new();
         match self {
             Self::Set(tools, state) => {
-                let tools = settable(&rules, tools)?;
+                let tools = settable(&resolver, tools)?;
                 refuse_critical_in_bulk(&tools, *state)?;
                 notes = set_states(&mut config, tools.into_keys().collect(), Some(*state));
             }
             Self::Section(connector, section, state) => {
                 let connector = before.connector(connector)?;
-                let tools = section_tools(&rules, connector, *section, *state)?;
+                let tools = section_tools(&resolver, connector, *section, *state)?;
                 let nothing = tools.is_empty().then(|| format!("{connector} has no {section} tools"));
                 notes = set_states(&mut config, tools, Some(*state));
                 notes.extend(nothing);
             }
-            Self::Reset(tools) => notes = set_states(&mut config, settable(&rules, tools)?.into_keys().collect(), None),
+            Self::Reset(tools) => {
+                notes = set_states(&mut config, settable(&resolver, tools)?.into_keys().collect(), None)
+            }
             Self::ResetConnector(connector) => {
-                let tools = rules.tools_of(before.connector(connector)?).map(|tool| tool.id);
+                let tools = resolver.tools_of(before.connector(connector)?).map(|tool| tool.id);
                 notes = set_states(&mut config, tools.collect(), None);
             }
             Self::Classify(levels) => {
                 for (tool, section) in levels {
-                    classify(policy, &settable_one(&rules, tool)?, section.level())?;
+                    classify(policy, &settable_one(&resolver, tool)?, section.level())?;
                 }
             }
             Self::Link { tools, like } => {
-                let like = rules.resolve(like)?.id;
-                for tool in settable(&rules, tools)?.keys() {
+                let like = resolver.resolve(like)?.id;
+                for tool in settable(&resolver, tools)?.keys() {
                     link(policy, tool, &like)?;
                 }
             }
@@ -127,7 +129,7 @@ impl Edit {
                     }
                 }
                 for pattern in forbid {
-                    notes.extend(check_forbids(&rules, pattern)?);
+                    notes.extend(check_forbids(&resolver, pattern)?);
                     agent.forbids.insert(pattern.clone());
                 }
                 policy.agents.insert(name, agent);
@@ -135,7 +137,7 @@ impl Edit {
             Self::RemoveAgent(name) => remove_agent(policy, name)?,
             Self::Rule(edit) => {
                 let rule = edit.apply(stored)?;
-                notes.extend(misses_gateway(&rules, &rule));
+                notes.extend(misses_gateway(&resolver, &rule));
                 policy.rules.insert(edit.name.clone(), rule);
             }
             Self::RemoveRule(name) => _ = policy.rules.remove(before.rule(name)?.0),
@@ -159,7 +161,7 @@ impl Edit {
                     config.accept_reported(id);
                 }
             }
-            Self::RemoveServer(id) => remove_server(&mut config, &rules, id)?,
+            Self::RemoveServer(id) => remove_server(&mut config, &resolver, id)?,
         }
         config.policy.tidy();
         if matches!(self, Self::RemoveAgent(_) | Self::RemoveServer(_)) {
@@ -170,9 +172,14 @@ impl Edit {
 }
 
 /// The tools that setting a whole section affects: those that are in it now.
-pub fn section_tools(rules: &Resolver, connector: &ConnectorId, section: Section, state: State) -> Result<Vec<ToolId>> {
+pub fn section_tools(
+    resolver: &Resolver,
+    connector: &ConnectorId,
+    section: Section,
+    state: State,
+) -> Result<Vec<ToolId>> {
     let mut tools =
-        rules.tools_of(connector).filter(|tool| tool.section() == section && tool.standing != Standing::Gone);
+        resolver.tools_of(connector).filter(|tool| tool.section() == section && tool.standing != Standing::Gone);
     if section.buttons().contains(&state) {
         return Ok(tools.map(|tool| tool.id).collect());
     }
@@ -182,20 +189,20 @@ pub fn section_tools(rules: &Resolver, connector: &ConnectorId, section: Section
         .hint(format!("set one tool at a time: permitctl set {example} {state}")))
 }
 
-fn settable_one(rules: &Resolver, typed: &ToolRef) -> Result<Action> {
-    let action = rules.resolve(typed)?;
+fn settable_one(resolver: &Resolver, typed: &ToolRef) -> Result<Action> {
+    let action = resolver.resolve(typed)?;
     if action.standing == Standing::App {
         return Err(Error::input(Code::NotATool, format!("{} is the application's own action, not a tool", action.id))
             .hint(format!("to block it: permitctl agent set AGENT --forbid {}", shell_word(&action.id))));
     }
     if action.id.connector.is_server() {
-        rules.policy.server(&action.id.connector)?;
+        resolver.policy.server(&action.id.connector)?;
     }
     Ok(action)
 }
 
-fn settable(rules: &Resolver, tools: &[ToolRef]) -> Result<BTreeMap<ToolId, Action>> {
-    tools.iter().map(|typed| settable_one(rules, typed).map(|action| (action.id.clone(), action))).collect()
+fn settable(resolver: &Resolver, tools: &[ToolRef]) -> Result<BTreeMap<ToolId, Action>> {
+    tools.iter().map(|typed| settable_one(resolver, typed).map(|action| (action.id.clone(), action))).collect()
 }
 
 fn refuse_critical_in_bulk(tools: &BTreeMap<ToolId, Action>, state: State) -> Result<()> {
@@ -216,11 +223,11 @@ fn set_states(config: &mut Config, tools: Vec<ToolId>, state: Option<State>) -> 
     let Some(state) = state else {
         return Vec::new();
     };
-    let rules = Resolver::new(config);
-    let linked = rules.inherited_from();
+    let resolver = Resolver::new(config);
+    let linked = resolver.inherited_from();
     let has_servers = config.policy.servers().next().is_some();
     let mut kinds: BTreeMap<String, Vec<ToolId>> = BTreeMap::new();
-    for tool in tools.iter().filter_map(|id| rules.action(id)) {
+    for tool in tools.iter().filter_map(|id| resolver.action(id)) {
         let mut note = |text: String| kinds.entry(text).or_default().push(tool.id.clone());
         if state == State::Allow && tool.level != Some(Level::Read) {
             note("allow removes review, whatever the agent's autonomy".into());

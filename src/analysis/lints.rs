@@ -24,18 +24,19 @@ pub struct Lint {
     pub hint: String,
 }
 
-pub fn lints(rules: &Resolver) -> Vec<Lint> {
-    let policy = rules.policy;
-    let heirs = policy.servers().next().map(|_| rules.inherited_from());
+pub fn lints(resolver: &Resolver) -> Vec<Lint> {
+    let policy = resolver.policy;
+    let heirs = policy.servers().next().map(|_| resolver.inherited_from());
     let mut found = Vec::new();
     let mut open = Vec::new();
     for connector in policy.connector_ids() {
         let mut unverified = Vec::new();
-        for tool in rules.tools_of(connector) {
+        for tool in resolver.tools_of(connector) {
             let accepts =
                 |code: Code| policy.entry(&tool.id).is_some_and(|entry| entry.accept.contains_key(code.as_str()));
             found.extend(tool_lints(&tool, heirs.as_ref()).filter(|lint| !accepts(lint.code)));
-            let is_vouched_for = || rules.config.tool(connector, &tool.id.name).is_some_and(|tool| tool.is_verified());
+            let is_vouched_for =
+                || resolver.config.tool(connector, &tool.id.name).is_some_and(|tool| tool.is_verified());
             if tool.standing != Standing::Listed && !is_vouched_for() && !accepts(Code::UnverifiedTool) {
                 unverified.push(tool.id.clone());
             }
@@ -45,7 +46,9 @@ pub fn lints(rules: &Resolver) -> Vec<Lint> {
         }
         found.extend(unverified_names(connector, &unverified));
         // A server with no known tools answers to any name.
-        open.extend(connector.is_server().then(|| rules.action(&connector.tool(&Name::fixed("(any tool)")))).flatten());
+        open.extend(
+            connector.is_server().then(|| resolver.action(&connector.tool(&Name::fixed("(any tool)")))).flatten(),
+        );
     }
     for (name, agent) in policy.agents.iter().filter(|(_, agent)| agent.is_autonomous()) {
         let runs =

@@ -10,7 +10,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 pub struct TestRunner<'r> {
-    rules: &'r Resolver<'r>,
+    resolver: &'r Resolver<'r>,
     agents: Vec<(Name, &'r Agent)>,
     /// Resolved once, for all the tests that have wildcards.
     tools: OnceCell<Vec<Tool<'r>>>,
@@ -46,13 +46,13 @@ impl<'r> Tool<'r> {
 }
 
 impl<'r> TestRunner<'r> {
-    pub fn new(rules: &'r Resolver<'r>) -> Self {
-        Self { rules, agents: rules.policy.all_agents().into_iter().collect(), tools: OnceCell::new() }
+    pub fn new(resolver: &'r Resolver<'r>) -> Self {
+        Self { resolver, agents: resolver.policy.all_agents().into_iter().collect(), tools: OnceCell::new() }
     }
 
     /// The error is `test_failed`, or says what the test names that does not exist.
     pub fn run(&self, name: &Name, test: &Test) -> Result<()> {
-        let policy = self.rules.policy;
+        let policy = self.resolver.policy;
         for scope in test.scopes.iter().flatten() {
             policy.scope(scope)?;
         }
@@ -65,10 +65,10 @@ impl<'r> TestRunner<'r> {
         let one_agent =
             what_if.as_ref().map(|agent| (None, agent)).or(named.as_ref().map(|(name, agent)| (Some(name), *agent)));
         let usage = self.usage(test)?;
-        let tool = |action| Tool::new(action, self.rules.rules());
-        let single = test.tool.literal().map(|typed| self.rules.resolve(&typed).map(tool)).transpose()?;
+        let tool = |action| Tool::new(action, self.resolver.rules());
+        let single = test.tool.literal().map(|typed| self.resolver.resolve(&typed).map(tool)).transpose()?;
         let candidates = single.as_ref().map_or_else(
-            || self.tools.get_or_init(|| self.rules.all_tools().map(tool).collect()).as_slice(),
+            || self.tools.get_or_init(|| self.resolver.all_tools().map(tool).collect()).as_slice(),
             std::slice::from_ref,
         );
         let chosen = |Tool { action, .. }: &&Tool| {
@@ -107,8 +107,8 @@ impl<'r> TestRunner<'r> {
     /// No limit is used yet, and only the test's own `after` has run.
     fn usage(&self, test: &Test) -> Result<Usage> {
         let Some(typed) = &test.after else { return Ok(Usage::default()) };
-        let ran = self.rules.resolve(typed)?;
-        let triggered = self.rules.policy.rules.iter().filter(|(_, rule)| ran.sets_off(rule));
+        let ran = self.resolver.resolve(typed)?;
+        let triggered = self.resolver.policy.rules.iter().filter(|(_, rule)| ran.sets_off(rule));
         Ok(Usage { triggered: triggered.map(|(name, _)| name.clone()).collect(), ..Usage::default() })
     }
 }

@@ -156,7 +156,7 @@ impl Snapshot {
 
     /// Answers until the input ends, or until it needs a new snapshot: then says whether that needs connections.
     fn answer_lines(&self, cx: &mut Context, input: &mut Input, bad_lines: &mut usize) -> Result<Option<bool>> {
-        let rules = Resolver::new(&self.config);
+        let resolver = Resolver::new(&self.config);
         let mut facts = Facts::default();
         while !cx.out.is_closed() {
             // A program at the other end of a pipe gets its answers, and then the permissions as they are by then.
@@ -180,7 +180,7 @@ impl Snapshot {
                     input.held = true;
                     return Ok(Some(true));
                 }
-                Ok(Some((query, cwd))) => self.answer(cx, &rules, &query, cwd, &mut facts),
+                Ok(Some((query, cwd))) => self.answer(cx, &resolver, &query, cwd, &mut facts),
                 Err(error) => Err(error),
             };
             match answer {
@@ -199,7 +199,7 @@ impl Snapshot {
     fn answer(
         &self,
         cx: &mut Context,
-        rules: &Resolver,
+        resolver: &Resolver,
         query: &Query,
         cwd: Option<PathBuf>,
         facts: &mut Facts,
@@ -220,7 +220,7 @@ impl Snapshot {
             }
         };
         let show = |Simulated { case, .. }: &Simulated| as_line(&case.report(case.decide()));
-        simulate(rules, query, assistant.transpose()?, &self.pauses, machine, usage, show)
+        simulate(resolver, query, assistant.transpose()?, &self.pauses, machine, usage, show)
     }
 }
 

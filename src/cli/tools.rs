@@ -42,10 +42,10 @@ struct Row<'a> {
 
 /// What one connector or all of them offer now, by level.
 pub fn offered(config: &Config, connector: Option<&ConnectorId>) -> Result<Vec<Action>> {
-    let rules = Resolver::new(config);
+    let resolver = Resolver::new(config);
     let mut tools: Vec<Action> = match connector {
-        Some(typed) => rules.tools_of(config.policy.connector(typed)?).collect(),
-        None => rules.all_tools().collect(),
+        Some(typed) => resolver.tools_of(config.policy.connector(typed)?).collect(),
+        None => resolver.all_tools().collect(),
     };
     tools.retain(|tool| tool.standing != Standing::Gone);
     tools.sort_by_cached_key(Action::section);

@@ -31,11 +31,11 @@ pub fn settle(draft: &mut Draft) -> Vec<(String, bool)> {
 impl Draft<'_> {
     fn link_tools(&mut self) {
         let Self { reader, proposal, places, depth, .. } = self;
-        let rules = Resolver::new(&proposal.config);
+        let resolver = Resolver::new(&proposal.config);
         let links = places.likes.iter().filter_map(|(tool, typed, span)| {
             let like = match typed {
                 ToolRef::Full(stored) if *depth == Depth::Fragment => Ok(stored.clone()),
-                _ => rules.resolve(typed).map(|like| like.id),
+                _ => resolver.resolve(typed).map(|like| like.id),
             };
             let like = like.and_then(|like| check_like(tool, &like).map(|()| like));
             Some((tool, reader.keep(span.clone(), like)?))
@@ -47,10 +47,10 @@ impl Draft<'_> {
 
     fn apply_sections(&mut self) {
         let Self { reader, proposal, places, depth, .. } = self;
-        let rules = Resolver::new(&proposal.config);
+        let resolver = Resolver::new(&proposal.config);
         let mut pressed = Vec::new();
         for ((connector, section, state), span) in proposal.sections.iter().zip(&places.sections) {
-            let tools = section_tools(&rules, connector, *section, *state)
+            let tools = section_tools(&resolver, connector, *section, *state)
                 .map_err(|error| error.hint("give each tool a line of its own"));
             let Some(mut tools) = reader.keep(span.clone(), tools) else { continue };
             tools.retain(|tool| proposal.config.policy.entry(tool).is_none_or(|entry| entry.state.is_none()));
@@ -71,15 +71,15 @@ impl Draft<'_> {
     }
 
     fn check_tools(&mut self) {
-        let rules = Resolver::new(&self.proposal.config);
+        let resolver = Resolver::new(&self.proposal.config);
         for (tool, span) in &self.places.unknown_tools {
-            self.reader.error(span.clone(), rules.unknown(&tool.clone().into()));
+            self.reader.error(span.clone(), resolver.unknown(&tool.clone().into()));
         }
     }
 
     fn check_names(&mut self) {
         let Self { reader, proposal, places, .. } = self;
-        let rules = Resolver::new(&proposal.config);
+        let resolver = Resolver::new(&proposal.config);
         let mut scopes = HashMap::default();
         for (scope, span) in &places.used_scopes {
             reader.keep(
@@ -89,7 +89,7 @@ impl Draft<'_> {
         }
         let mut patterns = HashMap::default();
         for (pattern, span) in &places.forbids {
-            let checked = patterns.entry(pattern).or_insert_with(|| check_forbids(&rules, pattern));
+            let checked = patterns.entry(pattern).or_insert_with(|| check_forbids(&resolver, pattern));
             if let Some(idle) = reader.keep(span.clone(), checked.clone()).flatten() {
                 reader.warn(span.clone(), Error::input(Code::NoEffect, idle).hint("check its spelling"));
             }
@@ -98,8 +98,8 @@ impl Draft<'_> {
 
     fn warn_and_test(&mut self) -> Vec<(String, bool)> {
         let Self { reader, proposal, places, .. } = self;
-        let rules = Resolver::new(&proposal.config);
-        let lints = lints(&rules);
+        let resolver = Resolver::new(&proposal.config);
+        let lints = lints(&resolver);
         if !lints.is_empty() {
             let tools = places.tools.iter().map(|(tool, span)| (Subject::Tool(tool.clone()), span));
             let agents = places.agents.iter().map(|(agent, span)| (Subject::Agent(agent.clone()), span));
@@ -110,7 +110,7 @@ impl Draft<'_> {
                 reader.warn(span, Error::input(lint.code, &lint.message).hint(&lint.hint));
             }
         }
-        let runner = TestRunner::new(&rules);
+        let runner = TestRunner::new(&resolver);
         let results = places.tests.iter().map(|(name, place)| {
             let failure = runner.run(name, &proposal.config.policy.tests[name]).map_err(|error| {
                 let span = match error.code {

@@ -61,7 +61,7 @@ pub struct Snapshot {
 
 /// Puts a query to a policy that is already loaded. `usage` is asked, with the agent's name, only if a rule needs it.
 pub fn simulate<T>(
-    rules: &Resolver,
+    resolver: &Resolver,
     query: &Query,
     assistant: Option<&ConnectionAccess>,
     pauses: &[Pause],
@@ -70,14 +70,14 @@ pub fn simulate<T>(
     show: impl FnOnce(&Simulated) -> T,
 ) -> Result<T> {
     let what_if = query.what_if(assistant)?;
-    let action = rules.resolve(&query.tool)?;
+    let action = resolver.resolve(&query.tool)?;
     let tie = assistant.and_then(|assistant| assistant.agent.as_ref());
-    let (name, agent) = rules.policy.agent(tie.or(query.agent.as_ref()))?;
+    let (name, agent) = resolver.policy.agent(tie.or(query.agent.as_ref()))?;
     let (name, agent) = what_if.as_ref().map_or((Some(&name), agent), |agent| (None, agent));
-    let reaching = rules.rules().reaching(&action, name);
-    let usage = reaching.needs_usage().then(|| usage(name)).transpose()?;
-    let case = through(Case::new(rules.policy, &action, name, agent), assistant).under(pauses);
-    Ok(query.put_to(case, &reaching, machine, usage.as_deref().unwrap_or(Usage::NONE), show))
+    let rules = resolver.rules().reaching(&action, name);
+    let usage = rules.needs_usage().then(|| usage(name)).transpose()?;
+    let case = through(Case::new(resolver.policy, &action, name, agent), assistant).under(pauses);
+    Ok(query.put_to(case, &rules, machine, usage.as_deref().unwrap_or(Usage::NONE), show))
 }
 
 impl Query {
