@@ -25,6 +25,7 @@ fn nothing_that_widens_signs_invites_enrols_or_copies_secrets_works_without_a_co
     shop.ok("agent add careful --forbid repo.read");
     shop.ok("connection set laptop --agent careful");
     shop.ok("pause --agent careful");
+    shop.ok("rule add large --tool repo.read --state off --when 'n = { min = 10 }'");
     let pending = shop.token_for("guard refunds.create", 4);
     shop.ok(&format!("token deny {}", shop.token_for("guard email.send", 4)));
     shop.write("wide.toml", "version = 1\n[connectors.github.tools]\n'commit.push' = 'allow'");
@@ -37,6 +38,9 @@ fn nothing_that_widens_signs_invites_enrols_or_copies_secrets_works_without_a_co
         "member invite ed",
         "set refunds.create allow",
         "reset pr.create",
+        "rule add free --tool branch.create --state allow",
+        "rule set large --when 'n = { min = 11 }'",
+        "rule remove large",
         "section github write ask",
         "classify mcp:s:t --level read",
         "agent add free --autonomy autonomous",

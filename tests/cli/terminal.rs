@@ -34,6 +34,16 @@ impl Terminal {
 }
 
 #[test]
+fn the_menu_shows_that_a_tool_has_rules() {
+    let shop = Sandbox::new();
+    shop.ok("rule add small --tool refunds.create --state allow --when 'amount = { max = 50 }'");
+    let mut terminal = Terminal::open(&shop, "permitctl edit stripe");
+    terminal.until("refunds.create");
+    terminal.answer("default, and 1 rule", "\u{1b}");
+    terminal.until("exit 0.");
+}
+
+#[test]
 fn colour_appears_on_a_terminal_but_not_under_no_color_and_tables_fit() {
     let shop = Sandbox::new();
     shop.server("s", &[&"long_".repeat(30)]);

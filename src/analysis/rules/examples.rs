@@ -14,10 +14,24 @@ use std::collections::BTreeSet;
 
 /// How much evaluating of rules all the searches may do together, so that a huge change still gets its answer soon.
 const MOST_WORK: usize = 5_000_000;
-/// A search first looks only at the changed rule if more rules than this reach the tool.
+
+/// How hard to look for one widening's example.
+#[derive(Clone, Copy)]
+struct Effort {
+    /// How many pairs of tool and agent are looked at.
+    callers: usize,
+    /// How many arguments are tried for each pair that differs from those before it.
+    tries: usize,
+    /// Whether values are also drawn from the rules that did not change, where many reach the tool.
+    uses_all_rules: bool,
+}
+
+/// Every widening gets the quick search first, so that a few hard ones cannot use up the budget of the rest.
+const EFFORTS: [Effort; 2] = [
+    Effort { callers: 2, tries: 2, uses_all_rules: false },
+    Effort { callers: 400, tries: 3_000, uses_all_rules: true },
+];
 const FEW_RULES: usize = 8;
-/// For one widening: how many pairs of tool and agent are looked at, and how many different ones are searched.
-const MOST_CALLERS: usize = 400;
 const MOST_SEARCHES: usize = 12;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -46,17 +60,20 @@ pub fn examples<'p>(before: &'p Config, after: &'p Config, also: impl Iterator<I
     let finder = Finder { comparison: Comparison::new(before, after), budget: Cell::new(MOST_WORK) };
     let mut widenings: Vec<_> = finder.comparison.widenings().into_iter().map(|it| (it.key(), it)).collect();
     widenings.sort_by(|a, b| a.0.cmp(&b.0));
+    let mut open: Vec<_> = widenings.chunk_by(|a, b| a.0 == b.0).collect();
     let mut shown = Shown::default();
-    for same_change in widenings.chunk_by(|a, b| a.0 == b.0) {
-        match same_change.iter().find_map(|(_, widening)| finder.example_of(widening)) {
-            Some(example) => shown.examples.push(example),
-            None => shown.without_example.push(same_change[0].0.clone()),
-        }
+    for effort in EFFORTS {
+        open.retain(|same_change| {
+            let example = same_change.iter().find_map(|(_, widening)| finder.example_of(widening, effort));
+            example.map(|example| shown.examples.push(example)).is_none()
+        });
     }
+    shown.examples.sort_by(|a, b| a.change.cmp(&b.change));
+    shown.without_example = open.into_iter().map(|same_change| same_change[0].0.clone()).collect();
     let is_shown: BTreeSet<_> = shown.examples.iter().map(|example| example.tool.clone()).collect();
     for (tool, agent) in also.filter(|(tool, _)| !is_shown.contains(tool)) {
         let call = finder.comparison.tables[1].resolver.action(&tool).and_then(|action| finder.call(action, &agent));
-        shown.examples.extend(call.and_then(|call| finder.search(&call, tool.to_string(), None)));
+        shown.examples.extend(call.and_then(|call| finder.search(&call, tool.to_string(), None, EFFORTS[1])));
     }
     shown
 }
@@ -139,7 +156,8 @@ impl<'p> Finder<'p> {
             .filter(|_| matches!(widening.cause, Cause::Rule(_)))
     }
 
-    fn example_of(&self, widening: &Widening<'p>) -> Option<Example> {
+    fn example_of(&self, widening: &Widening<'p>, effort: Effort) -> Option<Example> {
+        self.spend(1)?;
         let (table, rule, counterpart) = (&self.comparison.tables[1], widening.rule, self.counterpart(widening));
         let tools = || -> Box<dyn Iterator<Item = Cow<Action>>> {
             match &widening.cause {
@@ -169,10 +187,11 @@ impl<'p> Finder<'p> {
         agents.sort_by_key(|name| counterpart.is_some_and(|other| other.covers_agent(Some(name))));
         // Among many tools, a call that now runs is the most telling, and one on a server is the most lifelike.
         let runs = |action: &Cow<Action>| table.ruling(action, Autonomy::Signature, None) == Ruling::Execute;
-        let running = || tools().take(MOST_CALLERS).filter(runs);
+        let running = || tools().take(EFFORTS[1].callers).filter(runs);
         let telling = running().filter(|action| action.id.connector.is_server()).take(1).chain(running().take(1));
         let tools = likeliest.chain(telling).chain(tools()).filter(can_show);
-        let calls = tools.flat_map(|action| agents.iter().map(move |agent| (action.clone(), agent))).take(MOST_CALLERS);
+        let calls =
+            tools.flat_map(|action| agents.iter().map(move |agent| (action.clone(), agent))).take(effort.callers);
         let mut kinds = BTreeSet::new();
         calls
             .map_while(|(action, agent)| self.call(action.into_owned(), agent))
@@ -181,36 +200,29 @@ impl<'p> Finder<'p> {
                 call.new.range().max() > call.old.as_ref().map_or(Some(Ruling::Refuse), |old| old.range().min())
             })
             .take(MOST_SEARCHES)
-            .find_map(|call| self.search(&call, widening.key(), Some(widening)))
+            .find_map(|call| self.search(&call, widening.key(), Some(widening), effort))
     }
 
-    fn search(&self, call: &Call<'p>, change: String, widening: Option<&Widening<'p>>) -> Option<Example> {
+    fn search(
+        &self,
+        call: &Call<'p>,
+        change: String,
+        widening: Option<&Widening<'p>>,
+        effort: Effort,
+    ) -> Option<Example> {
         let counterpart = widening.and_then(|widening| self.counterpart(widening));
         let mut rules: Vec<Weighted> = widening.map(|widening| (1_000, widening.rule)).into_iter().collect();
         rules.extend(counterpart.map(|rule| (-30, rule)));
-        if call.new.rules.iter().count() > FEW_RULES
-            && let Some(example) = self.search_among(&rules, call, &change, widening)
-        {
-            return Some(example);
+        let old_rules = || call.old.iter().flat_map(|old| old.rules.iter());
+        if effort.uses_all_rules || call.new.rules.iter().chain(old_rules()).count() <= 2 * FEW_RULES {
+            let removed = old_rules().filter(|(name, rule)| call.new.policy.rules.get(name) != Some(rule));
+            let others =
+                call.new.rules.iter().chain(removed).filter(|(name, _)| widening.is_none_or(|it| it.name != *name));
+            rules.extend(others.map(|(_, rule)| (-1, rule)));
         }
-        let old_rules = call.old.iter().flat_map(|old| old.rules.iter());
-        let removed = old_rules.filter(|(name, rule)| call.new.policy.rules.get(name) != Some(rule));
-        let others =
-            call.new.rules.iter().chain(removed).filter(|(name, _)| widening.is_none_or(|it| it.name != *name));
-        rules.extend(others.map(|(_, rule)| (-1, rule)));
-        self.search_among(&rules, call, &change, widening)
-    }
-
-    /// The values to try come from `rules`. Every rule that reaches the call judges them.
-    fn search_among(
-        &self,
-        rules: &[Weighted],
-        call: &Call<'p>,
-        change: &str,
-        widening: Option<&Widening<'p>>,
-    ) -> Option<Example> {
         self.spend(rules.iter().map(|(_, rule)| work(rule)).sum::<usize>() * rules.len().min(16) * 4)?;
-        let each_try = 10 + call.new.rules.iter().map(|(_, rule)| work(rule)).sum::<usize>();
+        // Most rules are settled by their first condition.
+        let each_try = 10 + call.new.rules.iter().chain(old_rules()).map(|(_, rule)| work(rule)).sum::<usize>() / 4;
         let limited = widening.filter(|widening| widening.effect == Effect::LimitsLess);
         let new_limit = limited.and_then(|widening| self.counterpart(widening)?.limit.as_ref());
         let runs = Past::with_runs(rules.iter().map(|(_, rule)| *rule), &self.comparison.tables[1]);
@@ -229,10 +241,10 @@ impl<'p> Finder<'p> {
             }
             Some(None)
         };
-        let (args, ((before, _), (after, _), past)) = search(rules, &mut judge)?;
+        let (args, ((before, _), (after, _), past)) = search(&rules, effort.tries, &mut judge)?;
         let given = Some(past.to_string()).filter(|given| !given.is_empty());
         Some(Example {
-            change: change.to_owned(),
+            change,
             tool: call.new.action.id.clone(),
             agent: call.agent.clone(),
             args,

@@ -6,7 +6,7 @@ use crate::model::{Decimal, Json};
 use crate::policy::{Clause, Matcher, Rule, Selector, fold_case};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// For one search. Most succeed at the first try.
+/// For [`find_arguments`]. Most searches succeed at the first try.
 const MOST_TRIES: usize = 3_000;
 
 /// A rule that bears on the search. The first try makes those with a positive weight apply, and the others not.
@@ -25,17 +25,18 @@ pub fn find_arguments<'r>(
     mut accept: impl FnMut(&Json) -> bool,
 ) -> Option<Json<'static>> {
     let rules: Vec<_> = rules.map(|rule| (-1, rule)).collect();
-    search(&rules, &mut |arguments| Some(accept(arguments).then_some(()))).map(|(arguments, ())| arguments)
+    search(&rules, MOST_TRIES, &mut |arguments| Some(accept(arguments).then_some(()))).map(|(arguments, ())| arguments)
 }
 
 /// `judge` gives `None` to stop, and `Some(None)` to go on. The arguments hold no field that the result does not need.
 pub(super) fn search<T: PartialEq>(
     rules: &[Weighted],
+    most_tries: usize,
     judge: &mut dyn FnMut(&Json) -> Option<Option<T>>,
 ) -> Option<(Json<'static>, T)> {
     let fields = fields(rules);
     let mut chosen: Vec<_> = fields.iter().map(|field| field.values.first().and_then(Option::as_ref)).collect();
-    let mut tries = 0..MOST_TRIES;
+    let mut tries = 0..most_tries;
     let mut attempt = |chosen: &[Option<&Json<'static>>]| tries.next().and_then(|_| judge(&assemble(&fields, chosen)));
     let mut rounds = (0..=fields.len()).map(|changes| vary(&fields, &mut chosen, 0, changes, &mut attempt));
     let result = rounds.find(|round| !matches!(round, Some(None)))???;

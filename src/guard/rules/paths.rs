@@ -136,7 +136,8 @@ fn tidy(path: &str) -> String {
 /// The path with every link followed. What does not exist yet is kept as it is written.
 fn resolve(path: &str, machine: &dyn Machine) -> Option<String> {
     let mut resolved = String::with_capacity(path.len());
-    walk(path, &mut resolved, &mut MOST_LINKS.clone(), machine)?;
+    let mut links_left = MOST_LINKS;
+    walk(path, &mut resolved, &mut links_left, machine)?;
     Some(resolved)
 }
 
@@ -150,11 +151,9 @@ fn walk(path: &str, resolved: &mut String, links_left: &mut usize, machine: &dyn
             continue;
         }
         resolved.extend(["/", name]);
-        match if absent > 0 || name.chars().nth(LONGEST_NAME).is_some() {
-            Lookup::Absent
-        } else {
-            machine.look_up(resolved)
-        } {
+        let may_exist = absent == 0 && name.chars().nth(LONGEST_NAME).is_none();
+        let found = if may_exist { machine.look_up(resolved) } else { Lookup::Absent };
+        match found {
             Lookup::Present => {}
             Lookup::Absent => absent += 1,
             Lookup::Unreadable => return None,
