@@ -20,7 +20,8 @@ impl Decimal {
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
         let is_json = is_digits(whole) && is_digits(fraction) && (whole == "0" || !whole.starts_with('0'));
         let exponent = exponent.parse::<isize>().ok()?.unsigned_abs();
-        (is_json && mantissa.len().max(exponent) <= MOST_DIGITS).then(|| text.parse().ok().map(Self))?
+        let read = || text.parse::<i64>().map(Self::from).ok().or_else(|| text.parse().ok().map(Self));
+        (is_json && mantissa.len().max(exponent) <= MOST_DIGITS).then(read)?
     }
 
     /// Reads what `Display` wrote. A sum can be longer than any number that [`Self::parse`] accepts.
