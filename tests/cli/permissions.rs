@@ -277,3 +277,17 @@ fn each_kind_of_widening_is_marked_and_its_reverse_is_not() {
     let [implied, spelt_out] = ["level = 'write'", "level = 'write', state = 'ask'"].map(tool);
     assert!(!widens(&implied, &spelt_out) && !widens(&spelt_out, &implied));
 }
+
+#[test]
+fn diff_describes_a_new_tool_and_lists_a_change_that_no_decision_shows() {
+    let shop = Sandbox::empty();
+    shop.write("old.toml", "version = 1\n[connectors.crm.tools]\nsync = { level = 'write' }");
+    shop.write(
+        "new.toml",
+        "version = 1\n[connectors.crm.tools]\nsync = { level = 'write', accept = { no_effect = 'known' } }
+         pay = { level = 'critical', money = true }",
+    );
+    let changes = &shop.json("diff old.toml new.toml")["changes"];
+    assert_eq!(column(changes, "key"), ["crm/pay", "crm/sync.accept"]);
+    assert_eq!(changes[0]["detail"], "new critical tool, moves money");
+}
