@@ -96,7 +96,13 @@ struct Report {
 fn show(out: &mut Output, report: &Report, fails_on_widening: bool) {
     let diff = &report.review.diff;
     let changes = &diff.changes;
-    let count = format!("{}; {} changed.", count_changes(changes), counted(diff.decisions.len(), "decision"));
+    // The decisions are those that hold for any arguments, so "0 decisions" beside a changed rule would mislead.
+    let count = match diff.decisions.len() {
+        0 if changes.iter().any(|change| change.key.starts_with("rules.") || change.key.ends_with(".rules")) => {
+            format!("{}.", count_changes(changes))
+        }
+        decisions => format!("{}; {} changed.", count_changes(changes), counted(decisions, "decision")),
+    };
     match out.format {
         Format::Json => out.json(report),
         Format::Csv => out.changes(changes),
