@@ -49,7 +49,8 @@ impl Files for LocalFiles {
         // What cannot be listed here cannot be listed by the program either.
         let entries: Vec<_> = walk.build().flatten().take(limit + 1).collect();
         let is_within_limit = entries.len() <= limit;
-        let files = entries.into_iter().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+        let is_opened = |kind: std::fs::FileType| !kind.is_dir() && (search.opens_links || !kind.is_symlink());
+        let files = entries.into_iter().filter(|entry| entry.file_type().is_some_and(is_opened));
         is_within_limit.then(|| files.map(ignore::DirEntry::into_path).collect())
     }
 }

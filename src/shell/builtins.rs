@@ -72,9 +72,11 @@ pub fn cd_target<'a>(command: &'a Command, home: Option<&'a Path>) -> Option<Opt
     })
 }
 
-/// Whether the path is a stream that is already open, or a device that holds nothing.
-pub fn is_stream(path: &str) -> bool {
+/// Whether reading or writing the path only uses a stream that is already open, or a device that holds nothing.
+///
+/// Linux opens `/dev/stdin` anew, so writing to it would write the file that the input comes from.
+pub fn is_stream(path: &str, writes: bool) -> bool {
     let Some(device) = path.strip_prefix("/dev/") else { return false };
-    ["null", "zero", "random", "urandom", "stdin", "stdout", "stderr"].contains(&device)
-        || device.strip_prefix("fd/").is_some_and(|number| number.parse::<u8>().is_ok())
+    ["null", "stdout", "stderr", "fd/1", "fd/2", "fd/63"].contains(&device)
+        || !writes && ["zero", "random", "urandom", "stdin", "fd/0"].contains(&device)
 }

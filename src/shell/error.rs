@@ -25,7 +25,7 @@ impl fmt::Display for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unclosed(opening) => write!(f, "the shell line never closes a {opening}"),
-            Self::Syntax => write!(f, "the line is not shell syntax that permitctl can read"),
+            Self::Syntax => write!(f, "the shell line does not parse"),
             Self::TooLong => write!(f, "the shell line is longer than {} MiB", MAX_BYTES >> 20),
             Self::TooDeep => write!(f, "the shell line is nested too deeply"),
             Self::TooManyWords => write!(f, "the shell line expands to more than {MAX_WORDS} words"),

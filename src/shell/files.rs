@@ -20,6 +20,8 @@ pub struct Search {
     /// It leaves out what `.gitignore` names.
     pub skips_git_ignored: bool,
     pub follows_links: bool,
+    /// It opens a link to a file even if it follows no others. A search such as `grep -r` passes over them.
+    pub opens_links: bool,
     /// Patterns as ripgrep's `--glob` takes them.
     pub globs: Vec<String>,
     /// File types as ripgrep's `--type` takes them.

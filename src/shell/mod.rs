@@ -3,6 +3,7 @@
 //! [`commands`] lists a line's simple commands. [`parts`] goes on to what they read, write, fetch and run, using the
 //! table of programs in `programs/`. Whatever is in doubt comes out as an error, an unknown word or a run.
 
+mod arguments;
 mod builtins;
 mod command;
 mod error;
@@ -27,7 +28,7 @@ pub use command::{Command, Redirect};
 pub use error::{MAX_BYTES, MAX_DEPTH, MAX_WORDS, ParseError};
 pub use files::{Files, Kind, MAX_FILES, Search, Surroundings};
 pub use part::{Action, Basis, Change, Part};
-pub use parts::{parts, search_parts};
+pub use parts::{parts, parts_or_run, search_parts};
 pub use table::examples;
 pub use walk::commands;
 pub use word::{Unknown, Word};

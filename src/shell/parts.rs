@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::arguments::{is_plain, with_scheme};
 use super::builtins::is_stream;
 use super::command::Command;
 use super::error::Result;
@@ -13,7 +14,7 @@ use super::state::{Folder, MAX_TEXT, locate};
 use super::table::{Role, Switch};
 use super::usage::Usage;
 use super::word::{Unknown, Word};
-use super::{languages, walk, wrappers};
+use super::{walk, wrappers};
 
 /// All that the line would do, in order and without repeats.
 pub fn parts(line: &str, surroundings: Surroundings) -> Result<Vec<Part>> {
@@ -22,6 +23,15 @@ pub fn parts(line: &str, surroundings: Surroundings) -> Result<Vec<Part>> {
         list.command(&command);
     }
     Ok(list.parts)
+}
+
+/// As [`parts`], but a line that cannot be read is one run, on files that are not known.
+pub fn parts_or_run(line: &str, surroundings: Surroundings) -> Vec<Part> {
+    parts(line, surroundings).unwrap_or_else(|error| {
+        let run = Action::Run { command: line.to_owned(), name: format!("a line that cannot be checked ({error})") };
+        let files = Action::UnknownFiles { what: "that line".to_owned(), writes: true };
+        vec![Part::direct(run), Part { action: files, basis: Basis::Mentioned }]
+    })
 }
 
 /// What a client's own search tool reads.
@@ -99,7 +109,7 @@ impl<'a> List<'a> {
         let head = text.split_once(':').map(|(head, _)| head);
         for name in [text].into_iter().chain(tails).chain(attached).chain(head) {
             match locate(folder, name) {
-                _ if name.is_empty() || name.starts_with('-') || is_stream(name) => {}
+                _ if name.is_empty() || name.starts_with('-') || is_stream(name, false) => {}
                 Some(path) => {
                     self.push(Action::Read(path.clone()), Basis::Mentioned);
                     self.push(Action::Write(path, Change::Edit), Basis::Mentioned);
@@ -114,7 +124,6 @@ impl<'a> List<'a> {
     /// The file that a word names. If that is not known, it lists this fact instead.
     fn path(&mut self, word: &Word, folder: &Folder, writes: bool) -> Option<PathBuf> {
         let path = match word.known() {
-            Some(text) if is_stream(text) => return None,
             Some(text) => locate(folder, text).ok_or_else(|| in_unknown_folder(text)),
             None => Err(describe(word)),
         };
@@ -138,8 +147,8 @@ impl<'a> List<'a> {
             match (role, word) {
                 (Role::Fetch, Word::Known(address)) => self.add(Action::Fetch(with_scheme(address))),
                 (Role::Revision, Word::Known(revision)) => self.revision(revision, folder),
-                (Role::Read | Role::Input, Word::Known(text)) if text == "-" && !edits => {}
-                (Role::Write, Word::Known(text)) if text == "-" => {}
+                (Role::Read | Role::Input, Word::Known(text)) if (text == "-" || is_stream(text, false)) && !edits => {}
+                (Role::Write, Word::Known(text)) if text == "-" || is_stream(text, true) => {}
                 (Role::Read | Role::Input, Word::Unknown(Unknown { found: Some(found), .. })) if !edits => {
                     for root in &found.roots {
                         let Some(root) = self.path(&root.as_str().into(), folder, false) else { continue };
@@ -194,7 +203,7 @@ impl<'a> List<'a> {
         }
         let Some(mut files) = self.files.search(root, &selection.search, self.files_left) else {
             self.files_left = 0;
-            let what = format!("more files under {} than permitctl checks", root.display());
+            let what = format!("too many files to check under {}", root.display());
             self.push(Action::UnknownFiles { what, writes: false }, Basis::Implied);
             return Vec::new();
         };
@@ -242,42 +251,6 @@ impl<'a> List<'a> {
             self.push(Action::Read(file), Basis::Implied);
         }
     }
-}
-
-/// Whether an argument does no more than its role says.
-fn is_plain((role, word): &(Role, Word)) -> bool {
-    let text = word.known();
-    match role {
-        Role::Sed => text.is_some_and(languages::is_pure_sed),
-        Role::Awk => text.is_some_and(languages::is_pure_awk),
-        Role::Jq => text.is_some_and(languages::is_pure_jq),
-        Role::Fetch => text.is_some_and(is_web_address),
-        // Git expands a pattern itself, to files that need not be on disk.
-        Role::Revision => text.is_some_and(|text| !text.rsplit('/').next().is_some_and(is_broad_pattern)),
-        // To gawk, a file under `/inet` is a socket.
-        Role::Read | Role::Input | Role::Write => !text.is_some_and(|text| text.starts_with("/inet")),
-        _ => true,
-    }
-}
-
-/// A pattern such as `*.rs` picks out one kind of file. Any other could be a way to name a secret.
-fn is_broad_pattern(name: &str) -> bool {
-    name.strip_prefix("*.").unwrap_or(name).contains(['*', '?', '['])
-}
-
-/// curl also speaks `file:` and other protocols, guesses one from a host such as `ftp.example.com`, and expands braces.
-fn is_web_address(address: &str) -> bool {
-    let address = address.to_ascii_lowercase();
-    let rest = address.strip_prefix("https://").or(address.strip_prefix("http://"));
-    let host = rest.unwrap_or(&address).split('/').next().unwrap_or_default();
-    let is_other = host.ends_with(':')
-        || ["ftp.", "dict.", "ldap.", "imap.", "smtp.", "pop3."].iter().any(|name| host.starts_with(name));
-    !host.is_empty() && !host.contains(['{', '[', '\\']) && (rest.is_some() || !is_other)
-}
-
-fn with_scheme(address: &str) -> String {
-    let has_scheme = address.split('/').next().is_some_and(|first| first.ends_with(':'));
-    if has_scheme { address.to_owned() } else { format!("http://{address}") }
 }
 
 fn run(command: &Command) -> Action {

@@ -34,6 +34,7 @@ impl Selection {
             skips_hidden: skips(Switch::SkipsHidden, Switch::Hidden),
             skips_git_ignored: skips(Switch::SkipsIgnored, Switch::Ignored),
             follows_links: usage.has(Switch::Links),
+            opens_links: usage.words(Role::Source).next().is_some(),
             ..Search::default()
         };
         if let (Some(globs), Some(types)) = (globs, types) {
@@ -55,7 +56,7 @@ impl Selection {
     /// A command that is itself recursive opens all that is in a folder that `find` hands it, whatever its name.
     pub fn of_found(found: &Found, recursive: bool) -> Self {
         let Found { follows_links, skips_git_ignored, .. } = *found;
-        let search = Search { follows_links, skips_git_ignored, ..Search::default() };
+        let search = Search { follows_links, opens_links: true, skips_git_ignored, ..Search::default() };
         Self { included: if recursive { Vec::new() } else { found.names.clone() }, ..search.into() }
     }
 

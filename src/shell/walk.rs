@@ -235,14 +235,21 @@ impl Walker<'_> {
             return Ok(self.expander.value(&redirect.word, state, &command.folder)?.known().map(str::to_owned));
         }
         for path in self.expander.words(&redirect.word, state, &command.folder)? {
-            let is_descriptor = |text: &str| text.trim_end_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+            // A file that is open on another descriptor than the input can be opened again, for writing.
+            let writes = redirect.kind != RedirectKind::Read || !redirect.is_stdin;
+            let is_descriptor = |text: &str| {
+                !text.starts_with('0') && text.trim_end_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+            };
             let is_no_file =
-                |text| builtins::is_stream(text) || redirect.kind == RedirectKind::Copy && is_descriptor(text);
+                |text| builtins::is_stream(text, writes) || redirect.kind == RedirectKind::Copy && is_descriptor(text);
             if !path.known().is_some_and(is_no_file) {
-                if redirect.kind == RedirectKind::ReadWrite {
+                let copies_input =
+                    redirect.kind == RedirectKind::Copy && path.known().is_some_and(|text| text.starts_with('0'));
+                let path = if copies_input { "/dev/stdin".into() } else { path };
+                if writes && matches!(redirect.kind, RedirectKind::Read | RedirectKind::ReadWrite) {
                     command.redirects.push(Redirect { path: path.clone(), writes: false });
                 }
-                command.redirects.push(Redirect { path, writes: redirect.kind != RedirectKind::Read });
+                command.redirects.push(Redirect { path, writes });
             }
         }
         Ok(None)
