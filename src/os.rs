@@ -131,3 +131,27 @@ pub fn not_utf8(cause: std::str::Utf8Error) -> Error {
 pub fn unreadable(cause: io::Error) -> Error {
     Error::input(Code::UnreadableFile, format!("cannot read it: {cause}")).hint("check the path and its permissions")
 }
+
+/// Replaces a file in one step, so that no reader sees part of it. A link to it and its mode are kept.
+pub fn replace_file(path: &Path, text: &str) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let temporary = path.with_added_extension(format!("{}.new", std::process::id()));
+    let mut file = create_private(&temporary)?;
+    let replaced = (|| {
+        if let Ok(old) = path.metadata() {
+            file.set_permissions(old.permissions())?;
+        }
+        io::Write::write_all(&mut file, text.as_bytes())?;
+        file.sync_all()?;
+        std::fs::rename(&temporary, &path)
+    })();
+    replaced.inspect_err(|_| drop(std::fs::remove_file(&temporary)))
+}
+
+/// Opens nothing, since closing a file would drop this process's SQLite locks on it.
+pub fn is_writable(path: &Path) -> bool {
+    #[cfg(unix)]
+    return rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
+    #[cfg(not(unix))]
+    path.metadata().is_ok_and(|found| !found.permissions().readonly())
+}

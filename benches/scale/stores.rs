@@ -218,7 +218,7 @@ impl Filled {
         let (service, who) = self.open()?;
         Ok(service.authorize(
             Origin::Person { who, connection },
-            Call { tool, arguments, agent: None, cwd: None, relay: None },
+            Call { tool, arguments, agent: None, cwd: None, relay: None, hook: None },
         )?)
     }
 

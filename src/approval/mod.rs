@@ -9,5 +9,5 @@ mod wording;
 pub use login::{Authenticator, Login, NewLogin, Tries};
 pub use password::{PASSWORD_LENGTH, hash_password, password_matches};
 pub use session::{SessionLifecycle, beyond_sign_in};
-pub use token::{AskedBy, Kind, Lifecycle, Request, RequestedBy, Status, TokenText};
+pub use token::{ARGUMENTS_KEPT_MINUTES, AskedBy, Kind, Lifecycle, Request, RequestedBy, Status, TokenText};
 pub use wording::{next_step, summary};

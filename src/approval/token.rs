@@ -7,7 +7,7 @@ use crate::policy::Settings;
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
-const ARGUMENTS_KEPT_MINUTES: u32 = 7 * 24 * 60;
+pub const ARGUMENTS_KEPT_MINUTES: u32 = 7 * 24 * 60;
 
 keyword! {
     Kind, "kind of token", UnknownKind { Signature = "signature", Grant = "grant" }

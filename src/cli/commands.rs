@@ -4,7 +4,7 @@ use super::shared::{Context, Done, EXIT_CODES, Global, complete};
 use super::{
     agent, apply, backup, check, classify, completions, connection, connectors, diff, edit, enroll, guard, history,
 };
-use super::{matrix, member, pause, project, rule, scopes, serve, server, set, simulate, token, tools};
+use super::{doctor, hook, matrix, member, pause, project, rule, scopes, serve, server, set, simulate, token, tools};
 
 #[derive(clap::Parser)]
 #[command(
@@ -91,6 +91,7 @@ pub enum Command {
         "simulate stripe/refunds.create",
         "simulate app/orders.cancel --autonomy autonomous --expect execute",
         "simulate stripe/refunds.create --args '{\"amount\": 890}' --agent support",
+        "simulate --shell 'cd src && rm -r build'",
         "simulate --batch calls.jsonl",
     ))]
     Simulate(simulate::Args),
@@ -130,6 +131,12 @@ pub enum Command {
     #[command(after_help = examples!("history --since 2h", "history --connection laptop --follow", "history verify"))]
     History(history::Args),
 
+    /// Guard a coding agent's own shell, file and web tools
+    #[command(subcommand, after_help = examples!("hook install claude-code", "hook import .claude/settings.json"))]
+    Hook(hook::Command),
+    /// Check each coding agent on this machine: its hook, its MCP servers and the store
+    #[command(after_help = examples!("doctor", "doctor --json"))]
+    Doctor,
     /// Be the MCP server of one assistant, on standard input and output
     #[command(after_help = examples!("mcp --connection laptop", "connection config laptop --client claude-code"))]
     Mcp(serve::Mcp),
@@ -200,6 +207,8 @@ impl Command {
             Self::Connection(command) => command.run(cx),
             Self::Token(command) => command.run(cx),
             Self::History(args) => args.run(cx),
+            Self::Hook(command) => command.run(cx),
+            Self::Doctor => doctor::run(cx),
             Self::Mcp(args) => args.run(cx),
             Self::Serve(args) => args.run(cx),
             Self::Backup(args) => args.run(cx),

@@ -50,6 +50,7 @@ impl Args {
             agent: self.call.agent.as_ref(),
             cwd: self.call.cwd.as_deref(),
             relay: None,
+            hook: None,
         };
         loop {
             let (service, who) = cx.service()?;

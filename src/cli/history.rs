@@ -29,6 +29,9 @@ pub struct Args {
     /// Only rows before this one, for the page before
     #[arg(long, value_name = "ROW", conflicts_with = "follow")]
     before_row: Option<i64>,
+    /// Show the arguments of the calls that a coding agent asked its person about; they are kept for a week
+    #[arg(long)]
+    arguments: bool,
     /// Keep printing new rows; with --json, one object a line
     #[arg(short, long)]
     follow: bool,
@@ -83,6 +86,7 @@ impl Args {
             after: None,
             before: self.before_row,
             limit: Some(self.limit).filter(|limit| *limit > 0),
+            with_arguments: self.arguments,
         };
         if self.follow {
             return follow(cx, query);

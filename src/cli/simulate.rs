@@ -1,9 +1,9 @@
 //! `simulate`, for one call.
 
-use super::batch;
 use super::shared::{
     BOLD, Context, DIM, Done, Exit, Format, Output, RuleExplanation, complete, or_blank, read_arguments, tone, words,
 };
+use super::{batch, simulate_shell};
 use crate::error::Result;
 use crate::guard::{Report, Resolver, Tried};
 use crate::model::text::listed;
@@ -18,7 +18,7 @@ use std::rc::Rc;
 #[derive(clap::Args)]
 pub struct Args {
     /// A tool, or app/NAME
-    #[arg(required_unless_present = "batch", add = complete::tools())]
+    #[arg(required_unless_present_any = ["batch", "shell"], add = complete::tools())]
     action: Option<ToolRef>,
     /// The call's arguments: a JSON object, @FILE, or @- for standard input [default: none]
     #[arg(long, value_name = "JSON|@FILE")]
@@ -38,6 +38,9 @@ pub struct Args {
     /// Exit 1 unless this is the decision
     #[arg(long, value_name = "DECISION", value_parser = words::<Ruling>(Ruling::WORDS))]
     expect: Option<Ruling>,
+    /// In place of a tool: show the parts of a coding agent's shell line, and each one's answer
+    #[arg(long, value_name = "LINE", allow_hyphen_values = true, conflicts_with_all = ["action", "args", "autonomy", "connection", "batch"])]
+    shell: Option<String>,
     /// Decide each JSON line of a file, or of standard input for -: {"tool", "args", "cwd", "agent", "autonomy", "connection"}
     #[arg(long, value_name = "FILE", conflicts_with_all = ["action", "args", "cwd", "agent", "autonomy", "connection", "expect"])]
     batch: Option<PathBuf>,
@@ -45,6 +48,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Done {
+        if let Some(line) = &self.shell {
+            let decision = simulate_shell::run(cx, line, self.agent.as_ref(), self.cwd.as_deref())?;
+            return Ok(check_expectation(cx, self.expect, decision));
+        }
         let Some(tool) = self.action else {
             return batch::run(cx, &self.batch.unwrap_or_default());
         };
@@ -74,12 +81,16 @@ impl Args {
                 cx.out.line(format!("To change it: permitctl {remedy}"));
             }
         }
-        let missed = self.expect.filter(|expected| *expected != report.decision);
-        if let Some(expected) = missed {
-            cx.out.note(format!("expected {expected}, but the decision is {}", report.decision));
-        }
-        Ok(Exit::found_if(missed.is_some()))
+        Ok(check_expectation(cx, self.expect, report.decision))
     }
+}
+
+fn check_expectation(cx: &mut Context, expected: Option<Ruling>, decision: Ruling) -> Exit {
+    let missed = expected.filter(|expected| *expected != decision);
+    if let Some(expected) = missed {
+        cx.out.note(format!("expected {expected}, but the decision is {decision}"));
+    }
+    Exit::found_if(missed.is_some())
 }
 
 #[derive(serde::Serialize)]

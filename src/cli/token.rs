@@ -198,6 +198,7 @@ impl Mint {
                     agent: call.agent.as_ref(),
                     cwd: call.cwd.as_deref(),
                     relay: None,
+                    hook: None,
                 };
                 let mut minted = cx.with_code(|service, who| {
                     service.mint_signature(

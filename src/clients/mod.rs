@@ -1,5 +1,6 @@
 //! The config files of MCP clients: writing the entry for permitctl, and reading the entries for other servers.
 
+pub mod hook;
 mod import;
 
 pub use import::{Found, Imported, Places, read_config};

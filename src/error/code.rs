@@ -27,6 +27,7 @@ codes! {
     ForeignForm = "foreign_form", GitFailed = "git_failed",
     IncludeCycle = "include_cycle", InsecureListen = "insecure_listen", InvalidArguments = "invalid_arguments",
     InvalidClientConfig = "invalid_client_config", InvalidDigest = "invalid_digest", InvalidHead = "invalid_head",
+    InvalidHookInput = "invalid_hook_input",
     InvalidJson = "invalid_json", InvalidLike = "invalid_like", InvalidLine = "invalid_line",
     InvalidName = "invalid_name", InvalidPolicy = "invalid_policy", InvalidRule = "invalid_rule", InvalidServer = "invalid_server",
     InvalidSetting = "invalid_setting", InvalidTime = "invalid_time", InvalidToolList = "invalid_tool_list",

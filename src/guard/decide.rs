@@ -21,11 +21,14 @@ pub struct Caller<'a> {
     pub verdict: Option<Verdict>,
     /// The pause that covers this caller.
     pub pause: Option<&'a Pause>,
+    /// The call would touch what no rule can open to a coding agent.
+    pub touches_protected: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     Paused,
+    Protected,
     Forbidden,
     Off,
     RuleOff,
@@ -54,6 +57,8 @@ pub struct Decision {
 pub fn decide(action: &Action, caller: Caller, rules: Option<VerdictKind>, settings: &Settings) -> Decision {
     let row = if caller.pause.is_some() {
         Reason::Paused
+    } else if caller.touches_protected {
+        Reason::Protected
     } else if caller.forbidding(action).is_some() {
         Reason::Forbidden
     } else if action.state == Some(State::Off) {
@@ -89,7 +94,7 @@ pub fn decide(action: &Action, caller: Caller, rules: Option<VerdictKind>, setti
 impl<'a> Caller<'a> {
     /// An agent alone: no connection, and no real call.
     pub fn agent(agent: &'a Agent) -> Self {
-        Self { agent, scopes: None, verdict: None, pause: None }
+        Self { agent, scopes: None, verdict: None, pause: None, touches_protected: false }
     }
 
     pub fn forbidding(&self, action: &Action) -> Option<&'a Pattern> {
@@ -113,7 +118,9 @@ impl Action {
 impl Reason {
     pub fn ruling(self) -> Ruling {
         match self {
-            Self::Paused | Self::Forbidden | Self::Off | Self::RuleOff | Self::Declined => Ruling::Refuse,
+            Self::Paused | Self::Protected | Self::Forbidden | Self::Off | Self::RuleOff | Self::Declined => {
+                Ruling::Refuse
+            }
             Self::Wall => Ruling::PermissionRequired,
             Self::RuleAsk | Self::Limit | Self::Ask | Self::Signature => Ruling::Ask,
             Self::Signed | Self::RuleAllow | Self::Allow | Self::SafeVerb | Self::Autonomous => Ruling::Execute,
@@ -123,6 +130,7 @@ impl Reason {
     pub fn step(self) -> Step {
         match self {
             Self::Paused => Step::Paused,
+            Self::Protected => Step::Protected,
             Self::Forbidden => Step::Forbidden,
             Self::Off | Self::Ask | Self::Allow => Step::Permission,
             Self::RuleOff | Self::RuleAsk | Self::RuleAllow => Step::Rule,

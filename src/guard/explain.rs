@@ -183,6 +183,7 @@ impl<'a> Case<'a> {
     pub fn reason(&self, decision: Decision) -> String {
         let mut reason = match decision.row {
             Reason::Paused => listed(self.caller.pause, "and"),
+            Reason::Protected => "no rule lets an agent touch the store, the hook or its own permissions".to_owned(),
             Reason::Forbidden => {
                 format!("{} forbids {}", self.agent_in_words(), listed(self.caller.forbidding(self.action), "and"))
             }
@@ -277,7 +278,7 @@ impl<'a> Case<'a> {
                 let flags: String = missing.iter().map(|scope| format!(" --add {}", shell_word(scope))).collect();
                 format!("connection set {}{flags}", shell_word(self.connection?))
             }
-            Reason::Declined | Reason::Signed => return None,
+            Reason::Protected | Reason::Declined | Reason::Signed => return None,
             Reason::RuleOff | Reason::RuleAsk | Reason::Limit | Reason::RuleAllow => {
                 format!("rule set {} ...", shell_word(self.rule?.name))
             }

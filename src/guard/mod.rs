@@ -4,6 +4,7 @@
 
 mod action;
 mod call_policy;
+mod coding;
 mod decide;
 mod explain;
 mod money;
@@ -13,6 +14,7 @@ mod rules;
 
 pub use action::{Action, Source, Standing};
 pub use call_policy::{CallPolicy, Rows};
+pub use coding::{CodingCall, Judged, Judgement, Protected, Subject};
 pub use decide::{Caller, Decision, Reason, Verdict, decide};
 pub use explain::{Case, Report, Tried, WantedScope};
 pub use pause::{Pause, PauseTarget};

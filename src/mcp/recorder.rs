@@ -123,7 +123,14 @@ impl CallRecorder {
             let origin = Origin::Assistant { connection: call.connection, key: call.key, account: &self.store.account };
             (
                 origin,
-                Call { tool: &call.tool, arguments: &call.arguments, agent: None, cwd: None, relay: Some(&call.relay) },
+                Call {
+                    tool: &call.tool,
+                    arguments: &call.arguments,
+                    agent: None,
+                    cwd: None,
+                    relay: Some(&call.relay),
+                    hook: None,
+                },
             )
         }));
         let results = self.store.try_once(|service| service.authorize_all(&calls, &outcomes))?;

@@ -42,7 +42,7 @@ keyword! {
 
 keyword! {
     Step, "step", UnknownStep {
-        Paused = "paused", Forbidden = "forbidden", Permission = "permission", Wall = "wall", Declined = "declined", Signed = "signed",
+        Paused = "paused", Protected = "protected", Forbidden = "forbidden", Permission = "permission", Wall = "wall", Declined = "declined", Signed = "signed",
         SafeVerb = "safe_verb", Autonomous = "autonomous", Signature = "signature", NotRecorded = "not_recorded",
         Rule = "rule", Limit = "limit",
     }

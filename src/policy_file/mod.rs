@@ -30,6 +30,7 @@ use crate::error::{Code, Error, Result};
 use crate::model::limits;
 use crate::model::text::{counted, harmless, shell_word};
 use crate::os;
+use crate::policy::Policy;
 use std::path::Path;
 
 pub const DEFAULT_NAME: &str = "permitctl.toml";
@@ -47,6 +48,15 @@ pub struct Checked {
 pub fn read(path: &Path, depth: Depth) -> Result<Checked> {
     let text = os::read_text(path, limits::FILE_BYTES)?;
     Ok(check(path.display().to_string(), &text, &beside(path), depth))
+}
+
+/// The connector `coding` and the starter rules.
+pub fn starter() -> Result<Policy> {
+    let no_list = |_: &Path| Ok(String::new());
+    Ok(check("starter.toml".to_owned(), include_str!("starter.toml"), &no_list, Depth::Errors)
+        .into_proposal()?
+        .config
+        .policy)
 }
 
 fn beside(path: &Path) -> impl Fn(&Path) -> Result<String> {

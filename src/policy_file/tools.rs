@@ -182,7 +182,12 @@ impl Draft<'_> {
             }
             entry = Entry { state: entry.state, accept: entry.accept, ..Entry::EMPTY };
         } else if !id.connector.is_server() && level.is_none() && self.depth != Depth::Fragment {
-            owner.without_level.push((name.clone(), span.clone()));
+            // This one stands for every tool of a coding agent that permitctl does not know, so no level fits it.
+            if id.text() == "coding/other" {
+                entry.money.get_or_insert(false);
+            } else {
+                owner.without_level.push((name.clone(), span.clone()));
+            }
         }
         if let Some(pin) = pin.filter(|_| !id.connector.is_server()) {
             self.reader.error(

@@ -3,6 +3,7 @@
 
 use super::call_rules::{apply_rules, record_run};
 use super::closing::close_token;
+use super::coding::{HookCall, HookDetail, JudgedCall, load_tools};
 use super::origin::{Origin, Requester};
 use super::outcomes::{self, AllowedCall, Outcome};
 use super::requests::{Draft, token_closed};
@@ -17,6 +18,7 @@ use crate::model::{Arguments, Digest, Name, Ruling, Step, ToolRef};
 use crate::store::{Durability, Event, EventKind, Token, Tx};
 use serde::Serialize;
 use std::path::Path;
+use std::rc::Rc;
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -27,6 +29,8 @@ pub struct Call<'a> {
     pub cwd: Option<&'a Path>,
     /// Present if a gateway will send the call to the tool's server.
     pub relay: Option<&'a Relay>,
+    /// Present if a coding agent's hook brings the call. Its strictest part then takes the place of `tool`.
+    pub hook: Option<&'a HookCall<'a>>,
 }
 
 /// What a gateway knows of a call beyond the store.
@@ -45,6 +49,8 @@ pub struct Authorization {
     pub ticket: Option<Ticket>,
     /// Present exactly if the caller may now run the call.
     pub allowed: Option<AllowedCall>,
+    /// For a hook's call: what it does that gets it this answer, such as "runs python3".
+    pub summary: Option<String>,
 }
 
 /// What became of one call in [`Service::authorize_all`].
@@ -57,7 +63,7 @@ pub enum Authorized {
 impl Authorization {
     /// The refusal of a call that the store could not decide or record.
     pub fn not_recorded(tool: String, error: &Error) -> Self {
-        Self { report: Report::not_recorded(tool, error), ticket: None, allowed: None }
+        Self { report: Report::not_recorded(tool, error), ticket: None, allowed: None, summary: None }
     }
 }
 
@@ -112,7 +118,7 @@ impl Service {
             if let (Origin::Person { who, .. }, true, Ruling::Ask) = (origin, was_declined, report.decision) {
                 who.actor(tx)?.require_person(tx, "asking again for a declined call")?;
             }
-            Ok(Authorization { report, ticket, allowed: None })
+            Ok(Authorization { report, ticket, allowed: None, summary: None })
         });
         minted.map_err(|error| self.with_suggestion(error, origin, call))
     }
@@ -136,7 +142,15 @@ fn uses_signature(result: &Authorized) -> bool {
 
 /// Decides and records one call. An error that is not of the kind `Failed` leaves the transaction fit to commit.
 fn authorize(tx: &Tx, origin: Origin, call: Call) -> Result<Authorized> {
-    let attempt = Attempt::load(tx, origin, call)?;
+    let Some(hook) = call.hook else { return settle(&Attempt::load(tx, origin, call)?) };
+    let requester = origin.requester(tx)?;
+    let contexts = load_tools(tx, &requester, call.agent, &hook.call)?;
+    let parts = JudgedCall::new(tx, &requester, &contexts, hook)?;
+    settle(&Attempt::new(tx, requester, parts.strictest_context(), call, Some(&parts))?)
+}
+
+fn settle(attempt: &Attempt) -> Result<Authorized> {
+    let Attempt { tx, call, parts, .. } = *attempt;
     let (report, decided, ruled) = attempt.decide()?;
     if let Some(Relay { running, token }) = call.relay {
         let server = attempt.context.server()?;
@@ -159,16 +173,17 @@ fn authorize(tx: &Tx, origin: Origin, call: Call) -> Result<Authorized> {
     if let Some(signed) = decided.filter(|_| runs) {
         tx.update_token(&Token { life: signed.life.close(Status::Used, tx.now), ..signed.clone() })?;
     }
-    if runs {
+    if runs && parts.is_none() {
         // A call that a person signed is not one that a rule let through, so it uses up no limit.
         let charges = if report.step == Step::Rule { &ruled.charges[..] } else { &[] };
         record_run(tx, &attempt.requester, &attempt.context, charges)?;
     }
     let token = ticket.as_ref().map(|ticket| &ticket.token).or(decided.map(|token| &token.text));
     let (seq, event) = attempt.record(report.decision, &report, token, None)?;
-    let project = attempt.requester.project.id;
+    parts.iter().try_for_each(|parts| parts.record(tx, &attempt.requester, report.decision, seq))?;
+    let (project, summary) = (attempt.requester.project.id, parts.map(|parts| parts.judgement.summary()));
     let allowed = runs.then(|| AllowedCall { project, event, seq, signature: token.cloned() });
-    Ok(Authorized::Decided(Authorization { report, ticket, allowed }.into()))
+    Ok(Authorized::Decided(Authorization { report, ticket, allowed, summary }.into()))
 }
 
 /// One call, with everything that its decision reads, from one transaction.
@@ -176,7 +191,8 @@ struct Attempt<'a> {
     tx: &'a Tx<'a>,
     call: Call<'a>,
     requester: Requester,
-    context: CallContext,
+    context: Rc<CallContext>,
+    parts: Option<&'a JudgedCall<'a>>,
     /// The keyed digest of the arguments, which History keeps in their place.
     arguments: Digest,
     /// A digest of all that a signature is bound to: the caller, the tool, its definition and the arguments.
@@ -190,6 +206,16 @@ impl<'a> Attempt<'a> {
         let requester = origin.requester(tx)?;
         let live = call.relay.and_then(|relay| relay.running.as_ref()).map(|(_, definition)| *definition);
         let context = CallContext::load(tx, &requester.project, requester.link.as_ref(), call.tool, call.agent, live)?;
+        Self::new(tx, requester, context.into(), call, None)
+    }
+
+    fn new(
+        tx: &'a Tx<'a>,
+        requester: Requester,
+        context: Rc<CallContext>,
+        call: Call<'a>,
+        parts: Option<&'a JudgedCall<'a>>,
+    ) -> Result<Self> {
         let (action, arguments) = (&context.action, call.arguments.digest().keyed(&tx.digest_key()?));
         let binding = Digest::of_parts(&[
             b"signature",
@@ -199,7 +225,7 @@ impl<'a> Attempt<'a> {
             &action.definition.unwrap_or_default().0,
             &arguments.0,
         ]);
-        let mut attempt = Self { tx, call, requester, context, arguments, binding, decided: None };
+        let mut attempt = Self { tx, call, requester, context, parts, arguments, binding, decided: None };
         attempt.decided = match tx.latest_token(binding)? {
             Some(token) if token.life.refuses(tx.now) => Some((token, Verdict::Declined)),
             Some(token) if token.life.status(tx.now) == Status::Approved => attempt.if_still_signed(token)?,
@@ -228,8 +254,13 @@ impl<'a> Attempt<'a> {
 
     /// Runs the guard. Also returns the signer's token, if that is what decided the call, and what the rules say.
     fn decide(&self) -> Result<(Report, Option<&Token>, Ruled<'_>)> {
-        let ruled = apply_rules(self.tx, &self.requester, &self.context, self.call.arguments, self.call.cwd)?;
-        let mut case = self.context.case(ruled.verdict)?;
+        let (mut case, ruled) = match self.parts {
+            Some(parts) => parts.case(),
+            None => {
+                let ruled = apply_rules(self.tx, &self.requester, &self.context, self.call.arguments, self.call.cwd)?;
+                (self.context.case(ruled.verdict)?, ruled)
+            }
+        };
         case.caller.verdict = self.verdict();
         let decision = case.decide();
         let mut report = case.report(decision);
@@ -261,6 +292,7 @@ impl<'a> Attempt<'a> {
         let (action, agent, settings) = (&context.action, &context.agent, context.settings());
         let tool = action.id.clone();
         match report.decision {
+            Ruling::Ask if self.parts.is_some_and(|parts| parts.client_prompts) => Ok(None),
             Ruling::Ask => {
                 let can_make_changes = action.money || !action.only_reads();
                 let asked_by =
@@ -294,9 +326,12 @@ impl<'a> Attempt<'a> {
             rule: Option<&'a Name>,
             #[serde(skip_serializing_if = "Option::is_none")]
             error: Option<Code>,
+            #[serde(flatten)]
+            hook: Option<HookDetail>,
         }
+        let hook = self.parts.map(|parts| parts.detail(self.tx, decision)).transpose()?;
         let detail =
-            Detail { decision, step: report.step, agent: &self.context.agent, rule: report.rule.as_ref(), error };
+            Detail { decision, step: report.step, agent: &self.context.agent, rule: report.rule.as_ref(), error, hook };
         let event = Event {
             tool: Some(self.context.action.id.text()),
             token: token.map(|token| token.short().to_owned()),

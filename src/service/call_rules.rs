@@ -10,7 +10,7 @@ use crate::os::LocalMachine;
 use crate::store::{Runner, Tx};
 use std::path::Path;
 
-fn runner<'a>(requester: &Requester, context: &'a CallContext) -> Runner<'a> {
+pub(super) fn runner<'a>(requester: &Requester, context: &'a CallContext) -> Runner<'a> {
     Runner { project: requester.project.id, person: requester.member.person.id, agent: Some(&context.agent) }
 }
 

@@ -5,7 +5,7 @@ use super::{Commit, Service, Who};
 use crate::analysis::{hide_transport, transition};
 use crate::error::{Code, Error, Result};
 use crate::model::text::quoted;
-use crate::model::{Digest, Name, Time, ToolRef};
+use crate::model::{Digest, Name, Signer, Time, ToolRef};
 use crate::policy::Agent;
 use crate::store::{Chain, EventKind, HistoryFilter, HistoryRow, ProjectId, Tx};
 use serde::Serialize;
@@ -27,6 +27,8 @@ pub struct HistoryQuery {
     pub before: Option<i64>,
     /// Keeps only this many of the latest rows that match.
     pub limit: Option<usize>,
+    /// Add the arguments of the calls that a client asked about, where the reader may see them.
+    pub with_arguments: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -78,6 +80,11 @@ impl HistoryEntry {
         let tool = self.tool.as_deref().unwrap_or("more permission");
         let token = self.token.as_ref().map(|token| format!(" [{token}]")).unwrap_or_default();
         let with = |label: &str, value: &str| if value.is_empty() { String::new() } else { format!("{label}{value}") };
+        let hook = match (self.detail.get("askedBy"), self.detail.get("arguments")) {
+            (Some(_), Some(arguments)) => format!("; {} asked its person about {}", text("client"), arguments["input"]),
+            (Some(_), None) => format!("; {} asked its person", text("client")),
+            (None, _) => with("; by ", text("client")),
+        };
         match self.event {
             EventKind::Change => {
                 let widens = if field("widens") == true { " (widens)" } else { "" };
@@ -85,7 +92,7 @@ impl HistoryEntry {
             }
             EventKind::Call => {
                 let (rule, error) = (with(" ", text("rule")), with(", ", text("error")));
-                format!("{} {tool} ({}{rule}{error}){token}", text("decision"), text("step"))
+                format!("{} {tool} ({}{rule}{error}){token}{hook}", text("decision"), text("step"))
             }
             EventKind::Outcome => format!("{tool}: {}{token}", text("outcome")),
             EventKind::Request | EventKind::Approved | EventKind::Declined => {
@@ -136,6 +143,16 @@ impl Service {
                 entries.extend(fits.then(|| HistoryEntry::from(row)));
                 Ok(fits && query.limit.is_none_or(|limit| entries.len() < limit))
             })?;
+            if query.with_arguments {
+                let may_sign = Signer::Editor.admits(actor.member.access.role);
+                for entry in
+                    entries.iter_mut().filter(|entry| may_sign || entry.person == actor.member.person.name.as_str())
+                {
+                    entry
+                        .detail
+                        .extend(tx.prompt_arguments(project, entry.seq)?.map(|kept| ("arguments".to_owned(), kept)));
+                }
+            }
             entries.reverse();
             Ok((entries, tx.history_head(project)?.seq))
         })

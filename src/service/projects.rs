@@ -32,11 +32,7 @@ pub struct ProjectView {
 impl Service {
     /// Makes a project, and ties its owner to this OS account.
     pub fn init(&mut self, who: &Who, project: &Name, owner: Option<&Name>, commit: Commit) -> Result<Saved> {
-        self.save(commit, |tx| {
-            let tied = tx.people_on_account(&who.account)?.into_iter().next().map(|person| person.name);
-            let owner = owner.or(who.person.as_ref()).cloned().or(tied).map_or_else(|| who.account.parse(), Ok)?;
-            add_project(tx, who, project, tx.ensure_person(&owner, Some(&who.account))?)
-        })
+        self.save(commit, |tx| add_first_project(tx, who, project, owner))
     }
 
     pub fn add_project(&mut self, who: &Who, project: &Name, commit: Commit) -> Result<Saved> {
@@ -125,6 +121,12 @@ impl Service {
         let note = failure.map(|error| format!("the next `history prune` erases what is left of it: {error}"));
         Ok(saved.and(Saved::new(Vec::new(), note.into_iter().collect())))
     }
+}
+
+pub(super) fn add_first_project(tx: &Tx, who: &Who, project: &Name, owner: Option<&Name>) -> Result<Saved> {
+    let tied = tx.people_on_account(&who.account)?.into_iter().next().map(|person| person.name);
+    let owner = owner.or(who.person.as_ref()).cloned().or(tied).map_or_else(|| who.account.parse(), Ok)?;
+    add_project(tx, who, project, tx.ensure_person(&owner, Some(&who.account))?)
 }
 
 fn add_project(tx: &Tx, who: &Who, name: &Name, owner: Person) -> Result<Saved> {

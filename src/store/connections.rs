@@ -103,7 +103,8 @@ impl Tx<'_> {
     /// Whether that project, or with `None` any project, has a connection or lost its last one to an agent's command.
     pub fn guards_an_assistant(&self, project: Option<ProjectId>) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT 1 FROM projects p WHERE id = coalesce(?1, id) AND NOT removed
-                   AND (disconnected_by_agent OR EXISTS (SELECT 1 FROM links WHERE project = p.id)))";
+                   AND (disconnected_by_agent OR EXISTS (SELECT 1 FROM links WHERE project = p.id)
+                        OR EXISTS (SELECT 1 FROM hooks WHERE project = p.id)))";
         self.one(sql, [project], |row| row.get(0))
     }
 

@@ -3,6 +3,7 @@
 mod connections;
 mod definitions;
 mod history;
+mod hooks;
 mod open;
 pub mod pages;
 mod pauses;

@@ -28,6 +28,7 @@ const MIGRATIONS: &[Migration] = &[
     Migration::Sql(include_str!("migrations/009_whole_loads.sql")),
     Migration::Sql(include_str!("migrations/010_one_history.sql")),
     Migration::Sql(include_str!("migrations/011_rules.sql")),
+    Migration::Sql(include_str!("migrations/012_hooks.sql")),
 ];
 /// "pmct": tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x706d_6374;

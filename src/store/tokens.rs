@@ -152,6 +152,6 @@ impl Tx<'_> {
     /// Erases a batch of the arguments that are due by `time`, and says how many.
     pub fn erase_arguments(&self, time: Time) -> Result<usize> {
         let sql = "DELETE FROM token_arguments WHERE token IN (SELECT token FROM token_arguments WHERE erase_at <= ?1 LIMIT 500)";
-        self.run(sql, [time])
+        Ok(self.run(sql, [time])? + self.erase_prompt_arguments(time)?)
     }
 }

@@ -33,7 +33,7 @@ fn follow(page: &str) -> usize {
         let typed = match line.split(' ').skip(1).collect::<Vec<_>>()[..] {
             _ if line.starts_with("admin") => line.replace("admin", "permitctl --store service.db"),
             ["init", ..] => format!("{line} --store first.db"),
-            ["classify", ..] => format!("{line} --yes"),
+            ["classify" | "hook", ..] => format!("{line} --yes"),
             ["connection", "add", ..] => format!("{line} --code {}", rig.code()),
             ["serve", ..] => "exec permitctl serve --listen 127.0.0.1:0".to_owned(),
             _ => line.replace("https://wiki.example.com/mcp", &remote.url),
@@ -54,7 +54,7 @@ fn follow(page: &str) -> usize {
 
 #[test]
 fn each_command_that_sets_up_a_gateway_works() {
-    assert_eq!(follow(include_str!("../../README.md")), 4);
+    assert_eq!(follow(include_str!("../../README.md")), 5);
     assert!(follow(include_str!("../../docs/gateway.md")) > 15);
     assert!(follow(include_str!("../../docs/pages.md")) > 4);
     assert_eq!(follow(include_str!("../../docs/threat-model.md")), 1);

@@ -23,6 +23,7 @@ impl Shop {
             agent: None,
             cwd: None,
             relay: None,
+            hook: None,
         };
         self.service.authorize(Origin::Person { who: &self.who, connection: connection.as_ref() }, call).unwrap()
     }

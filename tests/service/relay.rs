@@ -35,7 +35,7 @@ impl Shop {
         let arguments = parse("{}");
         let calls = calls.iter().map(|Relayed { connection, key, tool, relay }| {
             let origin = Origin::Assistant { connection: *connection, key: *key, account: "account" };
-            (origin, Call { tool, arguments: &arguments, agent: None, cwd: None, relay: Some(relay) })
+            (origin, Call { tool, arguments: &arguments, agent: None, cwd: None, relay: Some(relay), hook: None })
         });
         self.service.authorize_all(&Vec::from_iter(calls), outcomes).unwrap()
     }

@@ -97,6 +97,8 @@ impl<'p> RuleChecker<'p> {
             let is_own = |tool: &&Action| rule.is_restriction() || pattern.matches(&tool.id);
             let mut listed = self.table.listed(pattern).filter(is_own).peekable();
             let error = match listed.peek().copied() {
+                // A restriction on every server is meant for those that are added later too.
+                None if rule.is_restriction() && pattern.parts() == ("*", "*") => continue,
                 None if pattern.has_wildcard() => {
                     no_effect(format!("'{pattern}' matches no known tool yet"), "check its spelling")
                 }

@@ -2,6 +2,7 @@
 
 use super::global::Global;
 use super::output::{Format, Output};
+use crate::clients::hook::HookCommand;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::guard::Pause;
@@ -94,6 +95,13 @@ impl Context {
         };
         let (service, who) = self.opened.insert(opened);
         Ok((service, who))
+    }
+
+    /// The store that an installed hook decides by, which need not be this command's.
+    pub fn open_hooks_store(&self, hook: &HookCommand) -> Result<(Service, Who)> {
+        let name = |option| hook.option(option).map(str::parse::<Name>).transpose();
+        let who = Who { project: name("--project")?, person: name("--as")?, ..self.who()? };
+        Ok((Service::open(hook.option("--store").unwrap_or_default().as_ref())?, who))
     }
 
     /// The policy to read in place of the store: the file of `--policy`, or the defaults where there is no store.

@@ -15,5 +15,6 @@ pub use answer::{Answer, Doubt};
 pub use condition::{Tested, test_condition, test_value};
 pub use index::RuleIndex;
 pub use machine::{ImaginaryMachine, Lookup, Machine, Site};
+pub(super) use paths::spellings_of_path;
 pub use rule_set::{CallFacts, RuleReport, RuleSet, Ruled, amount_of};
 pub use verdict::{Charge, RuleVerdict, Usage, VerdictKind};

@@ -37,6 +37,16 @@ pub(super) fn test(list: &PatternList<PathPattern>, text: &str, side: Side, site
     }
 }
 
+/// An absolute path by its text alone, then each file that it can lead to. The last is the one that the system opens.
+pub fn spellings_of_path(path: &str, machine: &dyn Machine) -> Vec<String> {
+    let written = tidy(path);
+    let resolved_as_written = if written == path { None } else { resolve(&written, machine) };
+    let mut spellings: Vec<_> =
+        [Some(written), resolved_as_written, resolve(path, machine)].into_iter().flatten().collect();
+    spellings.dedup();
+    spellings
+}
+
 fn after_home(text: &str) -> Option<&str> {
     text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(is_separator))
 }
