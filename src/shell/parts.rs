@@ -10,7 +10,7 @@ use super::error::Result;
 use super::files::{Files, Kind, MAX_FILES, Search, Surroundings};
 use super::part::{Action, Basis, Change, Part};
 use super::selection::Selection;
-use super::state::{Folder, MAX_TEXT, locate};
+use super::state::{Folder, MAX_TEXT, locate, without_parents};
 use super::table::{Role, Switch};
 use super::usage::Usage;
 use super::word::{Unknown, Word};
@@ -22,6 +22,7 @@ pub fn parts(line: &str, surroundings: Surroundings) -> Result<Vec<Part>> {
     for command in walk::commands_in(line, Some(surroundings))? {
         list.command(&command);
     }
+    list.new_files_in_copies();
     Ok(list.parts)
 }
 
@@ -48,11 +49,14 @@ struct List<'a> {
     basis: Basis,
     parts: Vec<Part>,
     seen: HashSet<Part>,
+    /// The sources that are copied or moved with all that is in them.
+    copied_trees: HashSet<PathBuf>,
 }
 
 impl<'a> List<'a> {
     fn new(files: &'a dyn Files) -> Self {
-        Self { files, files_left: MAX_FILES, basis: Basis::Direct, parts: Vec::new(), seen: HashSet::new() }
+        let (seen, copied_trees) = Default::default();
+        Self { files, files_left: MAX_FILES, basis: Basis::Direct, parts: Vec::new(), seen, copied_trees }
     }
 
     fn push(&mut self, action: Action, basis: Basis) {
@@ -238,6 +242,7 @@ impl<'a> List<'a> {
             );
         }
         let files = if moves || usage.has(Switch::Recursive) {
+            self.copied_trees.insert(comparable(source));
             self.files_under(source, &Selection::of(usage))
         } else {
             Vec::new()
@@ -251,6 +256,28 @@ impl<'a> List<'a> {
             self.push(Action::Read(file), Basis::Implied);
         }
     }
+
+    /// A copy's files are listed from the disk, so it misses those that the same line creates in its source.
+    /// Otherwise a line could fill a new folder, and then move it to a protected place.
+    fn new_files_in_copies(&mut self) {
+        if self.copied_trees.is_empty() {
+            return;
+        }
+        let source = self.parts.iter().filter(|part| part.basis != Basis::Mentioned).find_map(|part| {
+            let Action::Write(path, Change::Edit) = &part.action else { return None };
+            let source = comparable(path).ancestors().skip(1).find_map(|folder| self.copied_trees.get(folder))?;
+            (self.files.kind(path) != Kind::File).then_some(source)
+        });
+        if let Some(source) = source {
+            let what = format!("a copy of what this line puts in {}", source.display());
+            self.push(Action::UnknownFiles { what, writes: true }, Basis::Direct);
+        }
+    }
+}
+
+/// Without `..` and letter case, so that two spellings of one path are equal.
+fn comparable(path: &Path) -> PathBuf {
+    without_parents(path).into_os_string().to_ascii_lowercase().into()
 }
 
 fn run(command: &Command) -> Action {

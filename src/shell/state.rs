@@ -102,12 +102,17 @@ pub fn locate(folder: &Folder, path: &str) -> Option<PathBuf> {
 
 /// Where `cd` goes. Unlike other programs, it takes `..` off the path as written, without following links.
 pub fn change_folder(folder: &Folder, path: &str) -> Folder {
+    Some(without_parents(&locate(folder, path)?).into())
+}
+
+/// Takes each `..` off an absolute path as it is written.
+pub fn without_parents(path: &Path) -> PathBuf {
     let mut result = PathBuf::new();
-    for component in locate(folder, path)?.components() {
+    for component in path.components() {
         match component {
             Component::ParentDir => drop(result.pop()),
             other => result.push(other),
         }
     }
-    Some(result.into())
+    result
 }

@@ -139,3 +139,19 @@ fn the_explanation_shows_each_part() {
     sandbox.run("simulate --shell make --expect execute").exits(1);
     Sandbox::new().run("simulate --shell ls").exits(2).says("hook install");
 }
+
+#[test]
+fn a_folder_that_the_line_fills_and_then_copies_asks() {
+    let sandbox = Sandbox::with_hooks(&["codex"]);
+    let lines = [
+        "mkdir n && echo {} > n/settings.json && mv n .claude",
+        "mkdir n && echo {} > src/../N/settings.json && cp -r n .claude",
+        "echo {} > src/settings.json; cp -R ./src/. .claude",
+        "cp -r src n && mv n .github",
+        "for i in 1 2; do cp -r src .claude; touch src/settings.json; done",
+    ];
+    assert_all(&sandbox, "ask", &lines);
+    let lines =
+        ["mkdir -p old && cp -r src old/", "sed -i s/a/b/ src/main.rs && cp -r src /tmp/copy", "touch a && mv a b"];
+    assert_all(&sandbox, "execute", &lines);
+}
