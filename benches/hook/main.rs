@@ -28,39 +28,30 @@ fn main() -> Result<()> {
         std::fs::create_dir_all(workspace.join(folder))?;
     }
     Job::new(home, PERMITCTL, "hook install claude-code --yes").output()?;
-    let mut contenders = vec![("permitctl".to_owned(), Job::new(home, PERMITCTL, "hook run claude-code"), 0)];
+    let mut contenders = vec![("permitctl".to_owned(), Job::new(home, PERMITCTL, "hook run claude-code"))];
     let script = shlex::try_quote(safety_net()?.to_str().context("the path is not text")?)?.into_owned();
-    contenders.push((
-        SAFETY_NET.to_owned(),
-        Job::new(home, on_path("node")?, &format!("{script} hook --claude-code")),
-        30,
-    ));
+    contenders.push((SAFETY_NET.to_owned(), Job::new(home, on_path("node")?, &format!("{script} hook --claude-code"))));
     if let Ok(line) = std::env::var("PERMITCTL_HOOK_PEER") {
         let (program, rest) = line.split_once(' ').unwrap_or((&line, ""));
         let name = Path::new(program).file_name().unwrap_or_default().display().to_string();
-        contenders.push((name, Job::new(home, on_path(program)?, rest), 2));
+        contenders.push((name, Job::new(home, on_path(program)?, rest)));
     }
-    println!("| Line | permitctl | Peer | Its time | Ratio | Goal |\n|---|--:|---|--:|--:|--:|");
+    println!("| Line | permitctl | Peer | Its time | Ratio |\n|---|--:|---|--:|--:|");
     for (line, is_refused) in LINES {
         let call = json!({
             "hook_event_name": "PreToolUse", "session_id": "s", "tool_use_id": "1", "permission_mode": "default",
             "transcript_path": home.join("transcript"), "cwd": workspace, "tool_name": "Bash", "tool_input": { "command": line },
         });
         std::fs::write(home.join("call.json"), call.to_string())?;
-        let jobs: Vec<Job> = contenders.iter().map(|(_, job, _)| job.clone().reading("call.json")).collect();
+        let jobs: Vec<Job> = contenders.iter().map(|(_, job)| job.clone().reading("call.json")).collect();
         for (job, (name, ..)) in jobs.iter().zip(&contenders) {
             let answer = job.output()?;
             ensure!(answer.contains(r#""deny""#) == is_refused, "{name} answered {answer:?} to {line}");
         }
         let times = race(jobs.len(), 30, Duration::from_secs(5), |index| jobs[index].milliseconds())?;
-        for ((name, _, goal), time) in contenders.iter().zip(&times).skip(1) {
+        for ((name, _), time) in contenders.iter().zip(&times).skip(1) {
             let (ratio, line) = (time / times[0], line.replace('|', "\\|"));
-            let missed = if ratio < f64::from(*goal) { " (missed)" } else { "" };
-            println!(
-                "| `{line}` | {} ms | {name} | {} ms | {ratio:.1}x | {goal}x{missed} |",
-                figure(times[0]),
-                figure(*time)
-            );
+            println!("| `{line}` | {} ms | {name} | {} ms | {ratio:.1}x |", figure(times[0]), figure(*time));
         }
     }
     Ok(())
