@@ -14,6 +14,9 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+/// The store is asked for changes before each read of the input, so a file is read in large pieces.
+const READ_BYTES: usize = 1 << 18;
+
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Line {
@@ -56,7 +59,8 @@ pub fn run(cx: &mut Context, path: &Path) -> Done {
     let unreadable = |cause| os::unreadable(cause).at(path.display());
     let source: Box<dyn Read> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).map_err(unreadable)?) };
-    let mut input = Input { source: BufReader::new(source), line: Vec::new(), number: 0, held: false };
+    let mut input =
+        Input { source: BufReader::with_capacity(READ_BYTES, source), line: Vec::new(), number: 0, held: false };
     let mut snapshot = match cx.config_without_store()? {
         Some(config) => Snapshot { revision: None, config, pauses: Vec::new(), assistants: None },
         None => Snapshot::take(cx, false)?,
