@@ -124,7 +124,8 @@ impl Size {
         for number in 0..self.of(20_000) {
             let tool = format!("c0/job_{}", number % 3 * 3).parse()?;
             let guarded = filled.call(&tool, &"{}".parse()?, Some(&connections[number % connections.len()]))?;
-            let call = guarded.allowed.context("the call was not allowed")?;
+            // A few agents forbid the tool, and a refused call has no outcome.
+            let Some(call) = guarded.allowed else { continue };
             filled.open()?.0.authorize_all(&[], &vec![Outcome { call, ending: Ending::Ok, reason: None }; 29])?;
         }
         Ok(filled)
