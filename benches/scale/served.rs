@@ -24,11 +24,12 @@ pub struct Reply {
     pub text: String,
 }
 
-/// One cookie, and the form token that goes with it.
+/// One cookie, with the form token and, once signed in, the page key that go with it.
 #[derive(Default)]
 pub struct Browser {
     cookie: String,
     form_token: String,
+    page_key: String,
 }
 
 /// All of a request but its `Host` and its length.
@@ -47,13 +48,14 @@ impl Browser {
         Request {
             start: format!("POST {path}"),
             headers: format!("Cookie: {}\r\nContent-Type: application/x-www-form-urlencoded\r\n", self.cookie),
-            body: format!("csrf={}&{form}", self.form_token),
+            body: format!("csrf={}&key={}&{form}", self.form_token, self.page_key),
         }
     }
 
     /// Takes the cookie that `reply` sets, and opens a page that has a form.
     pub fn after(reply: &Reply, served: &Served, path: &str) -> Result<Self> {
-        let browser = Self { cookie: reply.between("set-cookie: ", ";")?.into(), ..Self::default() };
+        let page_key = reply.between("?key=", "\r\n").unwrap_or_default().into();
+        let browser = Self { cookie: reply.between("set-cookie: ", ";")?.into(), page_key, ..Self::default() };
         let page = served.send(&browser.get(path))?;
         Ok(Self { form_token: page.between("name=\"csrf\" value=\"", "\"")?.into(), ..browser })
     }
