@@ -213,13 +213,9 @@ fn set(cx: &mut Context, id: &ConnectorId, accept: bool, details: &Details) -> D
     })
 }
 
-/// Whether the policy that `cx` reads says how its servers are reached. A store tells only owners.
+/// Whether the policy that `cx` has read says how its servers are reached. A store tells only owners.
 fn shows_transports(cx: &mut Context) -> Result<bool> {
-    if cx.has_no_store() || cx.refuse_policy_flag().is_err() {
-        return Ok(true);
-    }
-    let (service, who) = cx.service()?;
-    Ok(service.member(who, None)?.role == Role::Owner)
+    Ok(cx.role()?.is_none_or(|role| role == Role::Owner))
 }
 
 impl Details {

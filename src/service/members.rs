@@ -40,6 +40,11 @@ impl Service {
         })
     }
 
+    /// The role of the one who acts.
+    pub fn role(&mut self, who: &Who) -> Result<Role> {
+        self.read(|tx| Ok(who.actor(tx)?.member.access.role))
+    }
+
     /// The named member, else the one who acts.
     pub fn member(&mut self, who: &Who, name: Option<&Name>) -> Result<MemberView> {
         self.read(|tx| {

@@ -150,7 +150,7 @@ impl Context {
 
     /// The actor's, if this command has read the store.
     pub fn role(&mut self) -> Result<Option<Role>> {
-        self.opened.as_mut().map(|(service, who)| Ok(service.member(who, None)?.role)).transpose()
+        self.opened.as_mut().map(|(service, who)| service.role(who)).transpose()
     }
 
     /// A listing that spans several projects has no one project to ask about, and gets no note.
